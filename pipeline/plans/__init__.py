@@ -1,0 +1,1 @@
+"""The jobs of each kind of study."""

@@ -1,0 +1,1 @@
+"""What is computed: typed values in, typed values out."""

@@ -1,0 +1,1 @@
+"""Geodesic spheres: their fronts, their measures and where they stop being spheres."""

@@ -1,0 +1,1 @@
+"""Minimal surfaces by Newton's method on splines."""

@@ -1,0 +1,1 @@
+"""Symbolic geometry, and the checks that a problem makes sense."""

@@ -1,0 +1,1 @@
+"""Meshes with fields, and their VTK files."""

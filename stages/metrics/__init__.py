@@ -1,0 +1,1 @@
+"""The numbers and tables that a study reports."""

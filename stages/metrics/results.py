@@ -1,0 +1,33 @@
+"""What a part of a study reports."""
+
+from dataclasses import dataclass
+from typing import Any
+
+Cell = float | int | str | None
+
+
+@dataclass(frozen=True)
+class Table:
+    """Written as tables/<name>.csv and shown in the report."""
+
+    name: str
+    title: str
+    columns: tuple[str, ...]
+    rows: tuple[tuple[Cell, ...], ...]
+
+
+@dataclass(frozen=True)
+class Section:
+    """One top-level entry of metrics.json, and how it is told to people.
+
+    `values` holds dicts, lists, strings and numbers; NaN and infinities are written as null.
+    `headline` is a few (label, text) rows for the terminal. `notes` are plain sentences: why a value
+    is null, or what fell short. `delivered` is False if a requested result couldn't be produced.
+    """
+
+    name: str
+    values: dict[str, Any]
+    headline: tuple[tuple[str, str], ...] = ()
+    tables: tuple[Table, ...] = ()
+    notes: tuple[str, ...] = ()
+    delivered: bool = True

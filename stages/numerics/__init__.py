@@ -1,0 +1,1 @@
+"""What several stages need: compiled formulas, sampling and boundary data."""

@@ -1,0 +1,1 @@
+"""Unknown parameters, learnt from observations together with the network."""

@@ -1,0 +1,61 @@
+"""The area of a graph u(x) in an ambient metric G(x, u).
+
+With p = ∇u and n = (−p, 1), the induced metric has determinant nᵀ adj(G) n. So every area density
+is the root of a quadratic in p, and its Euler–Lagrange equation is
+
+    −Σ A_pᵢpⱼ ∂ᵢ∂ⱼu + lower_order(x, u, p) = f √det G,
+
+where f is the sum of the principal curvatures. In Euclidean space: −div(∇u / √(1 + |∇u|²)) = f.
+"""
+
+from dataclasses import dataclass
+
+import sympy
+
+
+@dataclass(frozen=True)
+class AreaDensity:
+    """A(x, u, p) = √(nᵀ form n). Matrices are in the order (coordinates…, height)."""
+
+    coordinates: tuple[sympy.Symbol, ...]
+    height: sympy.Symbol
+    slopes: tuple[sympy.Symbol, ...]
+    ambient: sympy.ImmutableMatrix
+    form: sympy.ImmutableMatrix
+    volume: sympy.Expr  # √det G
+    lower_order: sympy.Expr
+
+    @property
+    def expression(self) -> sympy.Expr:
+        return sympy.sqrt(_quadratic(self.form, self.slopes))
+
+
+def induced_density(
+    coordinates: tuple[sympy.Symbol, ...], height: sympy.Symbol, ambient: sympy.ImmutableMatrix
+) -> AreaDensity:
+    # The reader admits no "∂" in a name, so these can't be the user's symbols.
+    slopes = tuple(sympy.Symbol(f"∂{x.name}", real=True) for x in coordinates)
+    form, determinant = _adjugate_and_determinant(ambient)
+    lower_order = sympy.S.Zero
+    if form.has(height, *coordinates):
+        area = sympy.sqrt(_quadratic(form, slopes))
+        lower_order = area.diff(height) - sympy.Add(
+            *(area.diff(p, x) + area.diff(p, height) * p for x, p in zip(coordinates, slopes))
+        )
+    volume = sympy.sqrt(determinant)
+    return AreaDensity(coordinates, height, slopes, ambient, form, volume, lower_order)
+
+
+def _quadratic(form: sympy.ImmutableMatrix, slopes: tuple[sympy.Symbol, ...]) -> sympy.Expr:
+    normal = sympy.Matrix([*(-p for p in slopes), 1])
+    return normal.dot(form * normal)
+
+
+def _adjugate_and_determinant(
+    matrix: sympy.ImmutableMatrix,
+) -> tuple[sympy.ImmutableMatrix, sympy.Expr]:
+    if not matrix.is_diagonal():
+        return matrix.adjugate(method="laplace"), matrix.det(method="laplace")
+    determinant = sympy.Mul(*matrix.diagonal())
+    cofactors = (determinant / entry for entry in matrix.diagonal())
+    return sympy.ImmutableMatrix(sympy.diag(*cofactors)), determinant

@@ -1,0 +1,37 @@
+"""How a network is trained."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Activation = Literal["tanh", "sin", "sigmoid", "softplus", "silu", "gelu"]
+Optimizer = Literal["lm", "adam", "lbfgs"]
+Device = Literal["auto", "cpu", "cuda"]
+
+
+@dataclass(frozen=True)
+class LossWeights:
+    pde: float = 1.0
+    boundary: float = 1.0
+    data: float = 1.0
+
+
+@dataclass(frozen=True)
+class Training:
+    """The `[pinn]` settings; None leaves the choice to the solver.
+
+    With `plain`, the problem is posed as the papers pose it: a bare network on the raw coordinates,
+    penalised conditions, uniform points and, for a surface, boundary points on the edges only.
+    `steps` is the budget of each optimiser, and `widths` lists the hidden layers.
+    """
+
+    tolerance: float
+    plain: bool = False
+    widths: tuple[int, ...] | None = None
+    activation: Activation = "tanh"
+    optimizers: tuple[Optimizer, ...] = ("lm",)
+    learning_rate: float = 1e-3
+    steps: int | None = None
+    weights: LossWeights = field(default_factory=LossWeights)
+    interior_points: int | None = None
+    boundary_points: int | None = None
+    device: Device = "auto"

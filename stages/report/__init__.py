@@ -1,0 +1,1 @@
+"""ParaView states, pictures, figures and the HTML report."""
