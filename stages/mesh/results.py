@@ -9,11 +9,21 @@ Shape = Literal["vertex", "line", "triangle", "quad", "tetra", "hexahedron", "we
 
 
 @dataclass(frozen=True)
+class Part:
+    """One of several graphs in a mesh, moved aside by `shift` so that they don't overlap."""
+
+    title: str
+    axes: tuple[str, ...]
+    shift: tuple[float, ...]
+
+
+@dataclass(frozen=True)
 class Mesh:
     """An unstructured mesh: `points` (m, 3), and `cells` (k, corners) of one shape, in VTK's order.
 
     `fields` are float64 point arrays, (m,) or (m, components), with NaN where one is undefined.
-    `axes` labels the three directions in which the points are drawn.
+    `axes` labels the three directions in which the points are drawn. If there are `parts`, the
+    field "part" holds each point's index among them.
     """
 
     points: Array
@@ -21,6 +31,11 @@ class Mesh:
     cells: Indices
     fields: dict[str, Array]
     axes: tuple[str, ...]
+    parts: tuple[Part, ...] = ()
+
+    @property
+    def is_empty(self) -> bool:
+        return len(self.cells) == 0
 
 
 @dataclass(frozen=True)
@@ -33,6 +48,10 @@ class Volume:
     fields: dict[str, Array]
     axes: tuple[str, ...]
 
+    @property
+    def is_empty(self) -> bool:
+        return 0 in self.counts
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -41,3 +60,30 @@ class Frame:
     label: str
     value: float
     mesh: Mesh | Volume
+
+
+@dataclass(frozen=True)
+class Outline:
+    """All that a view needs to know of a mesh or a series, however large that is.
+
+    `file` is its path in the study's results. `bounds` (2, 3) holds the lowest and highest corner,
+    and `ranges` the extremes of each scalar field that is finite anywhere. A series has a `label`,
+    the `values` and `members` (files) of its frames, and opens at the frame numbered `opening`.
+    """
+
+    file: str
+    shape: Shape | Literal["grid"]
+    axes: tuple[str, ...]
+    bounds: Array
+    ranges: dict[str, tuple[float, float]]
+    parts: tuple[Part, ...] = ()
+    part_bounds: tuple[Array, ...] = ()
+    label: str = ""
+    values: tuple[float, ...] = ()
+    members: tuple[str, ...] = ()
+    opening: int = 0
+
+    @property
+    def shown(self) -> str:
+        """The file whose data is seen first."""
+        return self.members[self.opening] if self.members else self.file

@@ -1,0 +1,91 @@
+"""Meshes as PyVista objects, and as the bytes of the files that ParaView reads."""
+
+import posixpath
+from collections.abc import Sequence
+from xml.etree import ElementTree
+
+import numpy as np
+import pyvista
+from vtkmodules.vtkIOLegacy import vtkDataSetWriter
+from vtkmodules.vtkIOXML import vtkXMLImageDataWriter, vtkXMLUnstructuredGridWriter
+
+from stages.mesh.paths import frame_path, mesh_path
+from stages.mesh.results import Frame, Mesh, Outline, Volume
+
+# Floats hardly compress, so zlib's higher levels cost three times as long for a few per cent.
+COMPRESSION_LEVEL = 1
+
+
+def to_pyvista(mesh: Mesh | Volume) -> pyvista.UnstructuredGrid | pyvista.ImageData:
+    dataset: pyvista.UnstructuredGrid | pyvista.ImageData
+    if isinstance(mesh, Volume):
+        dataset = pyvista.ImageData(
+            dimensions=mesh.counts, spacing=tuple(mesh.spacing), origin=tuple(mesh.origin)
+        )
+        # In VTK the first axis varies fastest.
+        fields = {name: field.ravel(order="F") for name, field in mesh.fields.items()}
+    else:
+        cells = {pyvista.CellType[mesh.shape.upper()]: mesh.cells}
+        dataset = pyvista.UnstructuredGrid(cells, np.asarray(mesh.points, dtype=np.float64))
+        fields = mesh.fields
+    for name, field in fields.items():
+        dataset.point_data[name] = np.asarray(field, dtype=np.float64)
+    return dataset
+
+
+def xml_bytes(mesh: Mesh | Volume) -> bytes:
+    """The content of a .vtu or .vti file."""
+    writer = vtkXMLImageDataWriter() if isinstance(mesh, Volume) else vtkXMLUnstructuredGridWriter()
+    writer.SetInputData(to_pyvista(mesh))
+    writer.SetDataModeToBinary()
+    writer.SetCompressionLevel(COMPRESSION_LEVEL)
+    writer.WriteToOutputStringOn()
+    writer.Write()
+    return _encoded(writer.GetOutputString())
+
+
+def legacy_bytes(mesh: Mesh | Volume) -> bytes:
+    """The content of a .vtk file: binary, as text loses NaN, in the version that all tools read."""
+    writer = vtkDataSetWriter()
+    writer.SetInputData(to_pyvista(mesh))
+    writer.SetFileTypeToBinary()
+    writer.SetFileVersion(vtkDataSetWriter.VTK_LEGACY_READER_VERSION_4_2)
+    writer.WriteToOutputStringOn()
+    writer.Write()
+    return _encoded(writer.GetOutputStdString())
+
+
+def mesh_files(stem: str, mesh: Mesh | Volume | None, legacy: bool) -> dict[str, bytes]:
+    if mesh is None or mesh.is_empty:
+        return {}
+    files = {mesh_path(stem, mesh): xml_bytes(mesh)}
+    if legacy:
+        files[f"vtk/{stem}.vtk"] = legacy_bytes(mesh)
+    return files
+
+
+def frame_files(stem: str, frames: Sequence[Frame | None], first: int = 0) -> dict[str, bytes]:
+    """The members of a series, numbered from `first`."""
+    return {
+        frame_path(stem, index, frame.mesh): xml_bytes(frame.mesh)
+        for index, frame in enumerate(frames, first)
+        if frame is not None and not frame.mesh.is_empty
+    }
+
+
+def collection_file(outline: Outline | None) -> dict[str, bytes]:
+    """The .pvd file that puts a series' members on ParaView's time slider."""
+    if outline is None:
+        return {}
+    root = ElementTree.Element("VTKFile", type="Collection", version="0.1")
+    collection = ElementTree.SubElement(root, "Collection")
+    for value, member in zip(outline.values, outline.members):
+        relative = member.removeprefix(posixpath.dirname(outline.file) + "/")
+        ElementTree.SubElement(collection, "DataSet", timestep=repr(value), part="0", file=relative)
+    ElementTree.indent(root)
+    return {outline.file: ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)}
+
+
+def _encoded(output: str | bytes) -> bytes:
+    """VTK's wrappers give text wherever the bytes happen to be valid UTF-8."""
+    return output.encode() if isinstance(output, str) else output

@@ -1,0 +1,69 @@
+"""The bounds and ranges of meshes, from which views are composed without the data."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from stages.mesh.paths import frame_path, mesh_path, series_path
+from stages.mesh.results import Frame, Mesh, Outline, Volume
+from stages.problem.arrays import Array
+
+
+def mesh_outline(stem: str, mesh: Mesh | Volume | None) -> Outline | None:
+    return None if mesh is None or mesh.is_empty else _outline(mesh_path(stem, mesh), mesh)
+
+
+def frame_outline(stem: str, index: int, frame: Frame | None) -> Outline | None:
+    if frame is None or frame.mesh.is_empty:
+        return None
+    outline = _outline(frame_path(stem, index, frame.mesh), frame.mesh)
+    return replace(outline, label=frame.label, values=(float(frame.value),))
+
+
+def series_outline(stem: str, frames: Sequence[Frame | None]) -> Outline | None:
+    return join(stem, [frame_outline(stem, index, frame) for index, frame in enumerate(frames)])
+
+
+def join(stem: str, outlines: Sequence[Outline | None]) -> Outline | None:
+    """One outline around the frames that exist, opening at the one nearest to the middle."""
+    places = [index for index, outline in enumerate(outlines) if outline is not None]
+    frames = [outline for outline in outlines if outline is not None]
+    if not frames:
+        return None
+    extremes: dict[str, list[float]] = {}
+    for frame in frames:
+        for field, pair in frame.ranges.items():
+            extremes.setdefault(field, []).extend(pair)
+    return replace(
+        frames[0],
+        file=series_path(stem),
+        bounds=_bounds(np.concatenate([frame.bounds for frame in frames])),
+        ranges={field: (min(values), max(values)) for field, values in extremes.items()},
+        values=tuple(frame.values[0] for frame in frames),
+        members=tuple(frame.file for frame in frames),
+        opening=int(np.abs(np.array(places) - len(outlines) // 2).argmin()),
+    )
+
+
+def _outline(file: str, mesh: Mesh | Volume) -> Outline:
+    if isinstance(mesh, Volume):
+        far = mesh.origin + mesh.spacing * (np.array(mesh.counts) - 1)
+        return Outline(file, "grid", mesh.axes, np.stack([mesh.origin, far]), _ranges(mesh.fields))
+    scalars = {name: field for name, field in mesh.fields.items() if field.ndim == 1}
+    part_bounds = tuple(
+        _bounds(mesh.points[mesh.fields["part"] == index]) - part.shift
+        for index, part in enumerate(mesh.parts)
+    )
+    bounds = _bounds(mesh.points)
+    return Outline(file, mesh.shape, mesh.axes, bounds, _ranges(scalars), mesh.parts, part_bounds)
+
+
+def _bounds(points: Array) -> Array:
+    finite = points[np.isfinite(points).all(axis=1)]
+    return np.stack([finite.min(axis=0), finite.max(axis=0)]) if len(finite) else np.zeros((2, 3))
+
+
+def _ranges(fields: dict[str, Array]) -> dict[str, tuple[float, float]]:
+    finite = ((name, field[np.isfinite(field)]) for name, field in fields.items())
+    return {name: (float(field.min()), float(field.max())) for name, field in finite if field.size}
