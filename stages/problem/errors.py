@@ -1,4 +1,4 @@
-"""The error that refuses a study."""
+"""The errors that a job raises on purpose."""
 
 
 class InputError(ValueError):
@@ -11,3 +11,7 @@ class InputError(ValueError):
 
     def __str__(self) -> str:
         return f"{self.key}: {self.cause}" if self.key else self.cause
+
+
+class Unavailable(RuntimeError):
+    """This machine lacks something optional. The message says what to install."""

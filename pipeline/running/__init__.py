@@ -1,0 +1,1 @@
+"""Deciding which jobs must run, and running them."""

@@ -1,0 +1,182 @@
+"""Bringing one study's jobs up to date: each is taken from the cache, run, or left for later."""
+
+import asyncio
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import partial
+from typing import Any
+
+from pipeline.layout import STAGES
+from pipeline.plan import IfPresent, Job, dependencies, replace_leaves
+from pipeline.running.outcomes import Outcome, State
+from pipeline.running.pools import Pool
+from pipeline.running.worker import Call, OtherCode, Reply, Stored, execute
+from pipeline.storage.artifacts import decode
+from pipeline.storage.keys import Parts, differences, key_of, key_parts
+from pipeline.storage.manifest import Record
+from pipeline.storage.publisher import Publisher
+from pipeline.storage.sources import digest
+from stages.problem.errors import InputError, Unavailable
+
+
+@dataclass(frozen=True)
+class Request:
+    """Which stages to bring up to date, and which of those to redo even if they are."""
+
+    stages: tuple[str, ...] = STAGES
+    redo: tuple[str, ...] = ()
+    dry_run: bool = False
+
+
+class NoValue(Exception):
+    """A planner awaited a job that failed or was left for later."""
+
+    def __init__(self, job: Job, outcome: Outcome) -> None:
+        super().__init__(f"{job.label} {outcome.state.value}: {outcome.reason}")
+        self.job = job
+        self.outcome = outcome
+
+
+class _Mode(Enum):
+    LOOK = auto()  # Only consult the cache.
+    CHECK = auto()  # Run here and now and write nothing: the study may yet be refused.
+    RUN = auto()
+
+
+class Evaluation:
+    def __init__(
+        self,
+        publisher: Publisher,
+        pool: Pool,
+        request: Request,
+        rank: float,
+        report: Callable[[Job, Outcome], None],
+    ) -> None:
+        self.outcomes: dict[Job, Outcome] = {}
+        self._publisher = publisher
+        self._pool = pool
+        self._request = request
+        self._rank = rank
+        self._report = report
+        self._tasks: dict[Job, asyncio.Task[Outcome]] = {}
+        self._by_key: dict[str, asyncio.Task[Outcome]] = {}
+        self._mode = _Mode.LOOK if request.dry_run else _Mode.RUN
+
+    async def value_of(self, job: Job) -> Any:
+        """For planners. They await the checks first, which run even in a dry run."""
+        outcome = await self._settle(job, _Mode.CHECK if job.stage == "geometry" else self._mode)
+        if isinstance(outcome.error, InputError):
+            raise outcome.error
+        if outcome.record is None:
+            raise NoValue(job, outcome)
+        return self.value(job)
+
+    def value(self, job: Job) -> Any:
+        item = self._input(job)
+        return decode(item.content) if isinstance(item, Stored) else item
+
+    async def complete(self, jobs: list[Job]) -> None:
+        """Run the requested jobs and what they need; then see which of the rest are current."""
+        if not self._request.dry_run:
+            for outcome in self.outcomes.values():
+                if outcome.record:
+                    self._publisher.add(outcome.record)
+        wanted = [job for job in jobs if job.stage in self._request.stages]
+        await asyncio.gather(*(self._settle(job, self._mode) for job in wanted))
+        if not self._request.dry_run:
+            await asyncio.gather(*(self._settle(job, _Mode.LOOK) for job in jobs))
+
+    async def abandon(self) -> None:
+        tasks = [*self._tasks.values(), *self._by_key.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _settle(self, job: Job, mode: _Mode) -> asyncio.Task[Outcome]:
+        async def settle() -> Outcome:
+            outcome = self.outcomes[job] = await self._decide(job, mode)
+            self._report(job, outcome)
+            return outcome
+
+        if job not in self._tasks:
+            self._tasks[job] = asyncio.create_task(settle())
+        return self._tasks[job]
+
+    async def _decide(self, job: Job, mode: _Mode) -> Outcome:
+        needs = dependencies(job)
+        inputs = dict(zip(needs, await asyncio.gather(*(self._settle(j, mode) for j in needs))))
+        redo = job.stage in self._request.redo
+        for other, outcome in inputs.items():
+            if outcome.postponed:
+                return self._behind(job, other, redo)
+            if outcome.record is None and needs[other]:
+                return Outcome(State.SKIPPED, f"it needs {other.name}", error=outcome.error)
+        parts = key_parts(job, {j: o.record and o.record.content for j, o in inputs.items()})
+        key = key_of(parts)
+        if not redo and (found := self._publisher.find(key, job.plan.prefix)):
+            return _adopted(Outcome(State.CACHED, record=found), job)
+        reason = "it is to be redone" if redo else self._why_due(job, parts)
+        if mode is _Mode.LOOK:
+            return Outcome(State.DUE, reason)
+        if key in self._by_key:  # Another member of the sweep is computing it.
+            return _adopted(await self._by_key[key], job)
+        self._by_key[key] = asyncio.create_task(self._compute(job, parts, reason, mode))
+        return await self._by_key[key]
+
+    def _behind(self, job: Job, due: Job, redo: bool) -> Outcome:
+        """The outlook for a job whose input `due` has yet to run."""
+        earlier = self._publisher.latest(job.name, job.plan.prefix)
+        if redo or earlier is None:
+            return Outcome(State.DUE, "it is to be redone" if redo else "it has no result yet")
+        if changes := differences(earlier.parts, key_parts(job, {}) | {"inputs": earlier.parts["inputs"]}):
+            return Outcome(State.DUE, changes)
+        return Outcome(State.UNDECIDED, f"if {due.name} comes out differently")
+
+    def _why_due(self, job: Job, parts: Parts) -> str:
+        earlier = self._publisher.latest(job.name, job.plan.prefix)
+        if earlier is None:
+            return "it has no result yet"
+        return differences(earlier.parts, parts) or "a file of its result is missing or altered"
+
+    async def _compute(self, job: Job, parts: Parts, reason: str, mode: _Mode) -> Outcome:
+        reply = await self._call(job, mode)
+        if isinstance(reply.error, OtherCode):
+            raise reply.error
+        if reply.error:
+            state = State.UNAVAILABLE if isinstance(reply.error, Unavailable) else State.FAILED
+            return Outcome(state, str(reply.error), error=reply.error)
+        hashes = {path: digest(content) for path, content in reply.files.items()}
+        root = job.root or "results"
+        record = Record(job.name, job.plan.prefix, root, hashes, key_of(parts), parts, reply.seconds)
+        self._publisher.hold(record, reply.files)
+        if mode is _Mode.RUN:
+            self._publisher.add(record)
+        return Outcome(State.RAN, reason, record)
+
+    async def _call(self, job: Job, mode: _Mode) -> Reply:
+        def prepare() -> Call:
+            inputs = replace_leaves(job.inputs, self._input)
+            return Call(job.name, job.function, inputs, is_artifact=job.root is None)
+
+        if mode is _Mode.CHECK:
+            return await self._pool.caller.run(partial(execute, prepare()))
+        return await self._pool.run(prepare, (self._rank, not job.heavy), job.heavy)
+
+    def _input(self, leaf: Any) -> Any:
+        job = leaf.job if isinstance(leaf, IfPresent) else leaf
+        if not isinstance(job, Job):
+            return leaf
+        record = self.outcomes[job].record
+        if record is None:
+            return None
+        files = {path: self._publisher.read(content) for path, content in record.files.items()}
+        return files if job.root else Stored(*files.values())
+
+
+def _adopted(outcome: Outcome, job: Job) -> Outcome:
+    """An equal job's outcome, as this job's own."""
+    if outcome.record is None:
+        return outcome
+    return Outcome(State.CACHED, record=dataclasses.replace(outcome.record, prefix=job.plan.prefix))

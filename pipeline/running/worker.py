@@ -1,0 +1,126 @@
+"""Running one job. Everything arrives and leaves as values, so a worker needs no shared disk."""
+
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from pipeline.layout import artifact_path
+from pipeline.plan import replace_leaves
+from pipeline.storage.artifacts import decode, encode
+from pipeline.storage.sources import fingerprint
+from stages.problem.errors import InputError, Unavailable
+
+
+@dataclass(frozen=True)
+class Stored:
+    """An input that is another job's artifact."""
+
+    content: bytes
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A job's files, or the error that it raised."""
+
+    files: dict[str, bytes] = field(default_factory=dict)
+    seconds: float = 0.0
+    error: Exception | None = None
+
+
+class JobFailed(RuntimeError):
+    """An unforeseen error in a job. `details` is its traceback."""
+
+    def __init__(self, message: str, details: str = "") -> None:
+        super().__init__(message)
+        self.details = details
+
+
+class OtherCode(RuntimeError):
+    """A worker whose code or libraries are not the driver's."""
+
+
+class Call:
+    """A job with its inputs. Not a dataclass, since dask would take that apart and rebuild it."""
+
+    def __init__(self, name: str, function: str, inputs: dict[str, Any], is_artifact: bool) -> None:
+        self.name = name
+        self.module, _, self.function = function.partition(":")
+        self.inputs = inputs
+        self.is_artifact = is_artifact
+
+    def code(self) -> dict[str, str]:
+        return fingerprint(self.module) | fingerprint(__name__)
+
+
+def execute(call: Call, code: dict[str, str] | None = None) -> Reply:
+    """Run the job; if `code` is given, only where that is the code installed."""
+    try:
+        if code is not None:
+            _require_code(call.code(), code)
+        return _run(call)
+    except (InputError, Unavailable, OtherCode) as error:
+        return Reply(error=error.with_traceback(None))
+    except Exception as error:
+        return Reply(error=JobFailed(f"{type(error).__name__}: {error}", traceback.format_exc()))
+
+
+def _require_code(here: dict[str, str], wanted: dict[str, str]) -> None:
+    if different := [name for name in wanted | here if here.get(name) != wanted.get(name)]:
+        raise OtherCode(
+            f"a worker has other code than this run ({', '.join(different[:5])}): "
+            "install the same Metriscope and libraries there, and restart it"
+        )
+
+
+_importing = threading.Lock()  # Large libraries break when two threads import them at once.
+
+
+def _run(call: Call) -> Reply:
+    with _importing:
+        function = getattr(import_module(call.module), call.function)
+        inputs = replace_leaves(call.inputs, _value)
+    with _one_thread():
+        started = time.perf_counter()
+        value = function(**inputs)
+        seconds = time.perf_counter() - started
+    return Reply({artifact_path(call.name): encode(value)} if call.is_artifact else value, seconds)
+
+
+def _value(leaf: Any) -> Any:
+    return decode(leaf.content) if isinstance(leaf, Stored) else leaf
+
+
+class _ThreadLimit:
+    """Sums then add up in one order on any machine. The last job out restores the caller's counts."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._jobs = 0
+        self._undo = ExitStack()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            self._jobs += 1
+            if torch := sys.modules.get("torch"):
+                self._undo.callback(torch.set_num_threads, torch.get_num_threads())
+                torch.set_num_threads(1)
+            self._undo.enter_context(threadpool_limits(1))
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._jobs -= 1
+                if not self._jobs:
+                    self._undo.close()
+
+
+_one_thread = _ThreadLimit()

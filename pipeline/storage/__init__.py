@@ -1,0 +1,1 @@
+"""HDF5 artifacts, cache keys, and the publisher that writes every output."""

@@ -1,0 +1,114 @@
+"""Any job's value as the bytes of an HDF5 file; docs/outputs.md has the layout.
+
+Equal values give equal bytes, so a file's hash stands for its content. Files are built and read in
+memory: no HDF5 handle is ever open on a published path.
+"""
+
+import dataclasses
+import inspect
+import io
+import re
+from importlib import import_module
+from typing import Any
+from urllib.parse import quote, unquote
+
+import h5py
+import numpy as np
+
+from pipeline.storage.plain import SCALARS, from_json, is_plain, text_key, to_json
+
+FORMAT = "metriscope"
+FORMAT_VERSION = 1
+
+# Reading an artifact imports the module of each stored type, so only these are accepted.
+_TYPE_NAME = re.compile(r"(stages\.(?:problem\.\w+|(?:\w+\.)+results)):(\w+)")
+_SEQUENCES = {"tuple": tuple, "list": list}
+
+
+class FormatError(ValueError):
+    """Stored results that this release can't read."""
+
+
+def encode(value: Any) -> bytes:
+    buffer = io.BytesIO()
+    with h5py.File(buffer, "w") as file:
+        file.attrs["format"] = FORMAT
+        file.attrs["format_version"] = FORMAT_VERSION
+        _write(file, "value", value)
+    return buffer.getvalue()
+
+
+def decode(content: bytes) -> Any:
+    try:
+        with h5py.File(io.BytesIO(content), "r") as file:
+            require_readable(int(file.attrs["format_version"]))
+            return _read(file["value"])
+    except FormatError:
+        raise
+    except (OSError, LookupError, TypeError, ValueError) as error:
+        raise FormatError(f"damaged, or not an artifact ({error})") from error
+
+
+def require_readable(version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise FormatError(
+            f"written in format {version}, but this release reads formats up to {FORMAT_VERSION}: "
+            "upgrade Metriscope"
+        )
+
+
+def _write(parent: h5py.Group, name: str, value: Any) -> None:
+    if isinstance(value, np.ndarray):
+        kind, data = "array", value
+    elif isinstance(value, bytes):
+        kind, data = "bytes", np.frombuffer(value, np.uint8)
+    elif isinstance(value, SCALARS):
+        kind, data = "scalar", value.item() if isinstance(value, np.generic) else value
+    elif is_plain(value):
+        kind, data = "json", to_json(value)
+    else:
+        _write_group(parent.create_group(name, track_order=True), value)
+        return
+    parent.create_dataset(name, data=data).attrs["type"] = kind
+
+
+def _write_group(group: h5py.Group, value: Any) -> None:
+    kind = type(value)
+    if kind is dict:
+        group.attrs["type"] = "dict"
+        children = {quote(text_key(key), safe=" "): item for key, item in value.items()}
+    elif kind in _SEQUENCES.values():
+        group.attrs["type"] = kind.__name__
+        children = {str(index): item for index, item in enumerate(value)}
+    else:
+        group.attrs["type"] = name = f"{kind.__module__}:{kind.__name__}"
+        group.attrs["description"] = inspect.getdoc(_stored_type(name))
+        children = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    for name, child in children.items():
+        _write(group, name, child)
+
+
+def _read(node: h5py.Group | h5py.Dataset) -> Any:
+    kind = node.attrs["type"]
+    if kind == "array":
+        return node[...]
+    if kind == "bytes":
+        return node[...].tobytes()
+    if kind == "scalar":
+        return node.asstr()[()] if node.dtype.kind == "O" else node[()].item()
+    if kind == "json":
+        return from_json(node.asstr()[()])
+    children = {unquote(name): _read(child) for name, child in node.items()}
+    if kind == "dict":
+        return children
+    if kind in _SEQUENCES:
+        return _SEQUENCES[kind](children.values())
+    return _stored_type(kind)(**children)
+
+
+def _stored_type(name: str) -> type:
+    match = _TYPE_NAME.fullmatch(name)
+    kind = match and getattr(import_module(match[1]), match[2], None)
+    if not (isinstance(kind, type) and dataclasses.is_dataclass(kind)):
+        raise TypeError(f"{name} is not a result type")
+    return kind

@@ -1,0 +1,117 @@
+"""Fingerprints of the code that a job runs, taken without importing it."""
+
+import ast
+import hashlib
+import json
+import sys
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import TypedDict
+
+_PROJECT = Path(__file__).parents[2]
+_PACKAGES = ("stages", "pipeline")
+
+
+class Summary(TypedDict):
+    tree: str  # A hash of the syntax tree without docstrings.
+    imports: list[str]
+    data: list[str]  # The files and folders beside the module that it names, such as templates.
+
+
+_summaries: dict[str, Summary] = {}
+"""By the hash of a source file. Parsing is most of a cached run's time, so these are saved."""
+_used: set[str] = set()
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def recall_summaries(path: Path) -> None:
+    try:
+        _summaries.update(json.loads(path.read_bytes()))
+    except (OSError, ValueError):
+        return  # They are only a shortcut.
+
+
+def saved_summaries() -> bytes:
+    return json.dumps({source: _summaries[source] for source in sorted(_used)}).encode()
+
+
+@cache
+def fingerprint(module: str) -> dict[str, str]:
+    """A hash for `module` and each project module that it imports; a version for each library.
+
+    Taken once in a process, because an imported module doesn't change with its file either.
+    """
+    parts: dict[str, str] = {}
+    waiting = [module]
+    while waiting:
+        name = waiting.pop()
+        package = name.partition(".")[0]
+        if package not in _PACKAGES:
+            if version := _library_version(package):
+                parts[package] = version
+        elif name not in parts and (found := _module(name)):
+            parts[name], imports = found
+            waiting += [*imports, name.rpartition(".")[0] or name]
+    return dict(sorted(parts.items()))
+
+
+@cache
+def _library_version(package: str) -> str | None:
+    if package in sys.stdlib_module_names:
+        return None
+    try:
+        # A local suffix such as "+cpu" names a build, not another release.
+        return metadata.version({"vtkmodules": "vtk"}.get(package, package)).partition("+")[0]
+    except metadata.PackageNotFoundError:
+        return None
+
+
+@cache
+def _module(name: str) -> tuple[str, list[str]] | None:
+    stem = _PROJECT.joinpath(*name.split("."))
+    path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
+    if not path.is_file():
+        return None
+    source = path.read_bytes()
+    source_hash = digest(source + sys.implementation.cache_tag.encode())
+    if source_hash not in _summaries:
+        _summaries[source_hash] = _summarise(source, path)
+    _used.add(source_hash)
+    summary = _summaries[source_hash]
+    data = [file for entry in summary["data"] for file in _files_in(path.parent / entry)]
+    hashes = [summary["tree"], *(digest(file.read_bytes()) for file in data)]
+    # The package's own entry points load on first use, and no job uses them.
+    imports = [] if name == "pipeline" else summary["imports"]
+    return digest("".join(hashes).encode())[:16], imports
+
+
+def _files_in(path: Path) -> list[Path]:
+    return sorted(file for file in (path, *path.rglob("*")) if file.is_file())
+
+
+def _summarise(source: bytes, path: Path) -> Summary:
+    tree = ast.parse(source, path)
+    imports: set[str] = set()
+    texts: set[str] = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
+            node.body = node.body[ast.get_docstring(node) is not None :]
+        elif isinstance(node, ast.Import):
+            imports.update(alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            imports.update([node.module, *(f"{node.module}.{a.name}" for a in node.names)])
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            texts.add(node.value)
+    # A module that is run in a child process is named in a string.
+    imports.update(text.partition(":")[0] for text in texts if text.startswith("stages."))
+    named = {text.partition("/")[0] for text in texts}
+    data = [
+        entry.name
+        for entry in path.parent.iterdir()
+        if entry.name in named and not (entry / "__init__.py").exists()
+    ]
+    return Summary(tree=digest(ast.dump(tree).encode()), imports=sorted(imports), data=sorted(data))
