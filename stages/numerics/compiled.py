@@ -48,7 +48,7 @@ def compile_formulas(symbols: Sequence[sympy.Symbol], formulas: Any) -> Callable
     """
     table = np.array(formulas, dtype=object)
     program = flatten(symbols, [sympy.sympify(entry, strict=True) for entry in table.flat])
-    run = interpreter(program, _numpy_operation, np.float64)
+    run = interpreter(program, numpy_operation, np.float64)
 
     def evaluate(points: Array) -> Array:
         points = np.asarray(points, dtype=float)
@@ -61,7 +61,7 @@ def compile_formulas(symbols: Sequence[sympy.Symbol], formulas: Any) -> Callable
     return evaluate
 
 
-def _numpy_operation(name: str) -> Callable[..., Any]:
+def numpy_operation(name: str) -> Callable[..., Any]:
     if name == "erf":
         from scipy.special import erf  # Slow to import, and rarely needed.
 
