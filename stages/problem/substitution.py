@@ -6,18 +6,49 @@ from typing import Any, TypeVar
 
 import sympy
 
+from stages.problem.formula.limits import build
+
 Values = Mapping[sympy.Symbol, sympy.Expr]
 T = TypeVar("T")
 
 
 def substitute(problem: T, values: Values) -> T:
-    """A copy of `problem` with the values put into every formula that it holds, at any depth."""
+    """A copy of `problem` with the values put into every formula that it holds, at any depth.
+
+    Raises FormulaError if that makes a formula infinite, complex or larger than the reader allows.
+    """
     item: Any = problem
-    if isinstance(item, sympy.Basic):
-        item = item.xreplace(values)
+    if isinstance(item, sympy.ImmutableMatrix):
+        item = sympy.ImmutableMatrix(*item.shape, substitute(tuple(item), values))
+    elif isinstance(item, sympy.Basic):
+        item = _rebuilt(item, dict(values)) if values else item
     elif isinstance(item, tuple):
         item = tuple(substitute(part, values) for part in item)
     elif dataclasses.is_dataclass(item) and not isinstance(item, type):
         names = (field.name for field in dataclasses.fields(item))
         item = type(item)(**{name: substitute(getattr(item, name), values) for name in names})
     return item
+
+
+def _rebuilt(node: sympy.Basic, done: dict[sympy.Basic, sympy.Basic]) -> sympy.Basic:
+    if node not in done:
+        if isinstance(node, sympy.Piecewise):
+            done[node] = build(sympy.Piecewise, *_live_branches(node, done))
+        else:
+            arguments = tuple(_rebuilt(argument, done) for argument in node.args)
+            done[node] = node if arguments == node.args else build(node.func, *arguments)
+    return done[node]
+
+
+def _live_branches(
+    node: sympy.Piecewise, done: dict[sympy.Basic, sympy.Basic]
+) -> list[tuple[sympy.Basic, sympy.Basic]]:
+    """A branch that the values rule out may be undefined for them, as in (k > 0, 1/k, 0)."""
+    branches = []
+    for value, condition in node.args:
+        holds = _rebuilt(condition, done)
+        if holds is not sympy.false:
+            branches.append((_rebuilt(value, done), holds))
+        if holds is sympy.true:
+            break
+    return branches

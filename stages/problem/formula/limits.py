@@ -1,0 +1,108 @@
+"""Arithmetic that refuses what SymPy would take unbounded time over, or can't give a real value.
+
+SymPy evaluates as it builds, so the costly cases are caught beforehand and every result is checked.
+"""
+
+import cmath
+import math
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+import sympy
+
+from stages.problem.formula.errors import FormulaError
+
+MOST_CHARACTERS = 20_000
+DEEPEST_NESTING = 32  # Much deeper, and differentiating would overflow Python's stack.
+MOST_NODES = 50_000
+LARGEST_EXPONENT = 1000
+MOST_DIGITS = 1000  # Of an exact numerator or denominator.
+MOST_EXPANDED_TERMS = 10_000_000  # Of one power of a sum.
+MOST_EXTREMES = 32  # Arguments of min and max, which SymPy compares pair by pair.
+
+# To take an exact q-th root SymPy raises the radicand's prime factors to powers up to q.
+_HIGHEST_EXACT_ROOT = 12
+_INEXACT_DIGITS = 30
+_LONGEST_UNCHECKED_RUN = 16
+
+_TOO_LARGE = "a number in it is beyond 1e308, the largest that can be computed with"
+_TOO_LONG = f"an exact number in it would have more than {MOST_DIGITS} digits"
+
+
+def build(function: Callable[..., sympy.Basic], *arguments: sympy.Basic) -> sympy.Basic:
+    """`function(*arguments)`, or a FormulaError."""
+    if function is sympy.Pow:
+        arguments = (arguments[0], _affordable_exponent(*arguments))
+    elif function is sympy.exp:
+        arguments = (_affordable_exponent(sympy.E, *arguments),)
+    elif function in (sympy.Add, sympy.Mul) and len(arguments) > _LONGEST_UNCHECKED_RUN:
+        half = len(arguments) // 2
+        arguments = (build(function, *arguments[:half]), build(function, *arguments[half:]))
+    elif function in (sympy.Min, sympy.Max) and len(arguments) > MOST_EXTREMES:
+        raise FormulaError(f"min and max take at most {MOST_EXTREMES} arguments")
+    try:
+        result = function(*arguments)
+    except (TypeError, ValueError, ArithmeticError) as error:  # SymPy's ways to say "not real".
+        raise FormulaError("a part of it has no real value") from error
+    checked_size(result)
+    return result
+
+
+@lru_cache(maxsize=1 << 14)
+def checked_size(node: sympy.Basic) -> int:
+    """The number of nodes in the tree, each of which is checked against the limits."""
+    size = 1 + sum(checked_size(argument) for argument in node.args)
+    if node.is_Rational and _digits(node) > MOST_DIGITS:
+        raise FormulaError(_TOO_LONG)
+    if node.is_Pow and node.exp.is_Number and not node.base.is_number:
+        _check_expansion(node.base, node.exp)
+    if isinstance(node, sympy.Expr) and node.is_number:
+        _check_constant(node)
+    return size
+
+
+def _check_constant(constant: sympy.Expr) -> None:
+    if constant.has(sympy.zoo, sympy.oo, -sympy.oo, sympy.nan):
+        raise FormulaError("a part of it is infinite or undefined, as 1/0 and log(0) are")
+    try:
+        value = complex(constant)
+    except (TypeError, ArithmeticError) as error:
+        raise FormulaError("a constant in it has no finite value") from error
+    if not cmath.isfinite(value):
+        raise FormulaError(_TOO_LARGE)
+    if value.imag:
+        raise FormulaError("a part of it is not a real number, as sqrt(-1) and log(-1) aren't")
+
+
+def _check_expansion(base: sympy.Expr, exponent: sympy.Expr) -> None:
+    if abs(exponent) > LARGEST_EXPONENT:
+        raise FormulaError(f"an exponent in it is beyond the limit of {LARGEST_EXPONENT}")
+    degree, terms = int(abs(exponent)), len(sympy.Add.make_args(base))
+    if math.comb(degree + terms - 1, degree) > MOST_EXPANDED_TERMS:
+        raise FormulaError(f"a power in it would expand to more than {MOST_EXPANDED_TERMS:,} terms")
+
+
+def _affordable_exponent(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
+    """The exponent, in floating point where the exact power would be too costly."""
+    if exponent.has(sympy.log):  # SymPy rewrites exp(c log a) as a^c.
+        radicands = [node.args[0] for node in exponent.atoms(sympy.log)]
+    elif exponent.is_Rational:
+        radicands = [base]
+    else:
+        return exponent
+    factors = [f.as_base_exp() for radicand in radicands for f in sympy.Mul.make_args(radicand)]
+    exact = [(b, e) for b, e in factors if b.is_Rational and abs(b) != 1 and e.is_Rational]
+    costly = (c for c in exponent.atoms(sympy.Rational) if _is_costly(exact, c))
+    return exponent.xreplace({c: sympy.Float(c, _INEXACT_DIGITS) for c in costly})
+
+
+def _is_costly(factors: Sequence[tuple[sympy.Rational, sympy.Rational]], c: sympy.Rational) -> bool:
+    return any(
+        (own * c).q > _HIGHEST_EXACT_ROOT or abs((own * c).p) > MOST_DIGITS / _digits(number)
+        for number, own in factors
+        if _digits(number)
+    )
+
+
+def _digits(number: sympy.Rational) -> float:
+    return math.log10(max(abs(number.p), number.q))
