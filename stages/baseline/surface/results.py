@@ -1,0 +1,106 @@
+"""A minimal surface as a tensor-product spline over a chart of its domain."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.interpolate import BSpline, NdBSpline
+
+from stages.problem.arrays import Array
+from stages.problem.domains import Box, Domain
+
+Status = Literal["ok", "tolerance_not_met", "failed", "no_solution"]
+Stop = Literal["tolerance", "stall", "budget"]
+
+# Keeps the temporary arrays of an evaluation to a few megabytes.
+_CHUNK = 2**16
+
+
+@dataclass(frozen=True)
+class Chart:
+    """The domain as an image of the unit cube.
+
+    A box's parameters are its coordinates, scaled; along a `mirrored` axis they cover the lower
+    half alone. A ball's are the radius, then in 3D the polar angle, then the azimuth.
+    """
+
+    domain: Domain
+    mirrored: tuple[bool, ...]
+
+    @property
+    def copies(self) -> int:
+        """How many images of the cube fill the domain."""
+        return 2 ** sum(self.mirrored)
+
+    def parameters(self, points: Array) -> Array:
+        """Points outside the domain are moved onto its boundary."""
+        domain = self.domain
+        if isinstance(domain, Box):
+            columns = [self.along(axis, x) for axis, x in enumerate(points.T)]
+            return np.stack(columns, axis=-1)
+        x, y, *z = (points - domain.center).T
+        radius = np.linalg.norm(points - domain.center, axis=-1)
+        outward = (radius - domain.inner_radius) / (domain.radius - domain.inner_radius)
+        polar = [np.arctan2(np.hypot(x, y), height) / np.pi for height in z]
+        return np.stack([outward.clip(0, 1), *polar, np.arctan2(y, x) / (2 * np.pi) % 1], axis=-1)
+
+    def along(self, axis: int, values: Array) -> Array:
+        """The parameter of one coordinate of a box."""
+        lower, upper = self.domain.lower[axis], self.domain.upper[axis]
+        share = np.clip((values - lower) / (upper - lower), 0, 1)
+        return 2 * np.minimum(share, 1 - share) if self.mirrored[axis] else share
+
+
+@dataclass(frozen=True)
+class Level:
+    """One grid of the refinement. `change` is the RMS difference from the grid before."""
+
+    cells: tuple[int, ...]
+    unknowns: int
+    newton_steps: int
+    area: float
+    change: float | None
+
+
+@dataclass(frozen=True)
+class SplineSurface:
+    """u(x), with absolute error estimates: of its RMS over the domain, and of its area.
+
+    Under `failed` and `no_solution` the spline is only the last iterate, and the area and the
+    estimates are None.
+    """
+
+    chart: Chart
+    degree: int
+    knots: tuple[Array, ...]
+    coefficients: Array
+    status: Status
+    stop: Stop
+    reason: str
+    error_estimate: float | None
+    area: float | None
+    area_error: float | None
+    levels: tuple[Level, ...]
+
+    def __call__(self, points: Array) -> Array:
+        """The heights (m,) at points (m, d)."""
+        points = np.asarray(points, dtype=float)
+        spline = NdBSpline(self.knots, self.coefficients, self.degree)
+        heights = np.empty(len(points))
+        for start in range(0, len(points), _CHUNK):
+            chunk = slice(start, start + _CHUNK)
+            heights[chunk] = spline(self.chart.parameters(points[chunk]))
+        return heights
+
+    def on_grid(self, axes: Sequence[Array]) -> Array:
+        """The heights on the tensor grid of `axes`, indexed in their order."""
+        if not isinstance(self.chart.domain, Box):
+            points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+            return self(points.reshape(-1, len(axes))).reshape(points.shape[:-1])
+        heights = self.coefficients
+        # Short axes first, so that a slice never costs as much as a volume.
+        for axis in sorted(range(len(axes)), key=lambda axis: len(axes[axis])):
+            spline = BSpline(self.knots[axis], heights, self.degree, axis=axis)
+            heights = spline(self.chart.along(axis, np.asarray(axes[axis], dtype=float)))
+        return heights
