@@ -1,0 +1,142 @@
+"""A surface problem pulled back to the unit cube."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import sympy
+
+from stages.baseline.surface.results import Chart
+from stages.numerics.compiled import compile_formulas
+from stages.numerics.walls import Walls
+from stages.problem.arrays import Array
+from stages.problem.domains import Ball, Box
+from stages.problem.surfaces import SurfaceProblem
+
+Field = Callable[[Sequence[Array]], Array]
+"""A function of the parameters and then the height, given as arrays that broadcast together."""
+Form = dict[tuple[int, int], Field]
+"""A symmetric matrix of fields, without its zeros."""
+
+# Symmetry is tested at more points than any grid puts on a face, and must hold to rounding.
+_SYMMETRY_SAMPLES = 2**13
+_SYMMETRY_TOLERANCE = 1e-13
+
+
+@dataclass(frozen=True)
+class Pullback:
+    """The area density √(nᵀ form n), n = (∂u/∂t, −1), and the rest, in the cube's parameters t.
+
+    `forms` and `volumes` go on with their derivatives in the height, if they depend on it.
+    """
+
+    chart: Chart
+    position: tuple[Field, ...]
+    jacobian: Field
+    forms: tuple[Form, ...]
+    volumes: tuple[Field, ...]
+    source: Field
+
+    @property
+    def depends_on_height(self) -> bool:
+        return len(self.forms) > 1
+
+    def points(self, parameters: Sequence[Array]) -> Array:
+        """The points (n₁, …, n_d, d) of a tensor grid."""
+        grid = np.ix_(*parameters)
+        return np.stack(np.broadcast_arrays(*(x(grid) for x in self.position)), axis=-1)
+
+
+def pull_back(problem: SurfaceProblem, chart: Chart) -> Pullback:
+    density, d = problem.density, problem.dimension
+    t = [sympy.Dummy(real=True) for _ in range(d)]
+    position, lengths, frame = _orthogonal_map(chart, t)
+    place = dict(zip(problem.coordinates, position))
+    jacobian = sympy.Mul(*lengths)
+    form = density.form
+    if form != sympy.diag(*[form[0, 0]] * d, form[d, d]).as_immutable():
+        form = sympy.diag(frame, 1).T * form * sympy.diag(frame, 1)
+    scales = [*(jacobian / length for length in lengths), jacobian]
+    entries = {
+        (i, j): scales[i] * scales[j] * form[i, j].xreplace(place)
+        for i, j in np.ndindex(d + 1, d + 1)
+    }
+    orders = range(3 if density.ambient.has(density.height) else 1)
+
+    def field(formula: sympy.Expr) -> Field:
+        return _field([*t, density.height], formula)
+
+    def derivative(formula: sympy.Expr, order: int) -> sympy.Expr:
+        return derivative(formula.diff(density.height), order - 1) if order else formula
+
+    forms = ({key: derivative(entry, k) for key, entry in entries.items()} for k in orders)
+    volume = jacobian * density.volume.xreplace(place)
+    return Pullback(
+        chart,
+        tuple(field(x) for x in position),
+        field(jacobian),
+        tuple({key: field(entry) for key, entry in form.items() if entry != 0} for form in forms),
+        tuple(field(derivative(volume, k)) for k in orders[:2]),
+        field(problem.source.xreplace(place)),
+    )
+
+
+def _orthogonal_map(
+    chart: Chart, t: Sequence[sympy.Symbol]
+) -> tuple[list[sympy.Expr], list[sympy.Expr], sympy.Matrix]:
+    """x(t), the lengths of its derivatives, and their directions as columns."""
+    domain = chart.domain
+    if isinstance(domain, Box):
+        widths = (domain.upper - domain.lower) / np.where(chart.mirrored, 2, 1)
+        lengths = [sympy.Float(width) for width in widths]
+        position = [float(x) + length * s for x, length, s in zip(domain.lower, lengths, t)]
+        return position, lengths, sympy.eye(len(t))
+    thickness = sympy.Float(domain.radius - domain.inner_radius)
+    radius = domain.inner_radius + thickness * t[0]
+    frame = sympy.rot_ccw_axis3(2 * sympy.pi * t[-1])
+    if len(t) == 2:
+        frame, lengths = frame[:2, :2], [thickness, 2 * sympy.pi * radius]
+    else:
+        polar = sympy.pi * t[1]
+        frame = (frame * sympy.rot_ccw_axis2(polar))[:, [2, 0, 1]]
+        lengths = [thickness, sympy.pi * radius, 2 * sympy.pi * radius * sympy.sin(polar)]
+    return [float(x) + radius * e for x, e in zip(domain.center, frame[:, 0])], lengths, frame
+
+
+def _field(symbols: Sequence[sympy.Symbol], formula: sympy.Expr) -> Field:
+    """The result spreads only along the axes that the formula depends on."""
+    used = [index for index, symbol in enumerate(symbols) if formula.has(symbol)]
+    evaluate = compile_formulas([symbols[index] for index in used], formula)
+    if not used:
+        constant = evaluate(np.empty(0))
+        return lambda _: constant
+    return lambda values: evaluate(np.stack(np.broadcast_arrays(*(values[i] for i in used)), -1))
+
+
+def smallest_chart(problem: SurfaceProblem, walls: Walls) -> Chart:
+    """The chart that leaves out the upper half of each axis in which the problem is symmetric."""
+    box, density, d = problem.domain, problem.density, problem.dimension
+    if isinstance(box, Ball):
+        return Chart(box, (False,) * d)
+    inside = np.random.default_rng(0).uniform(box.lower, box.upper, (_SYMMETRY_SAMPLES, d))
+    source = compile_formulas(problem.coordinates, problem.source)
+
+    def on(face: tuple[int, int], points: Array) -> Array:
+        return walls[face](np.where(np.arange(d) == face[0], box.wall(face), points))
+
+    def is_mirrored(axis: int) -> bool:
+        crossed = any(density.ambient[axis, j] != 0 for j in range(d + 1) if j != axis)
+        if crossed or density.ambient.has(problem.coordinates[axis]):
+            return False
+        images = np.where(np.arange(d) == axis, box.lower + box.upper - inside, inside)
+        return all(
+            _agree(on((a, side), inside), on((a, 1 - side if a == axis else side), images))
+            for a, side in box.faces
+        ) and _agree(source(inside), source(images))
+
+    return Chart(box, tuple(is_mirrored(axis) for axis in range(d)))
+
+
+def _agree(first: Array, second: Array) -> bool:
+    slack = _SYMMETRY_TOLERANCE * np.ptp(first) + 4 * np.spacing(np.abs(first).max())
+    return bool(np.abs(first - second).max() <= slack)

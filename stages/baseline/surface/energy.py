@@ -1,0 +1,122 @@
+"""Area less the work of the source, on one grid, with its first and second variations.
+
+The Hessian is that of the primal-dual Newton method of Chan, Golub and Mulet. The unit normal
+n / A is carried as an unknown of its own, which keeps steps useful where the surface is steep.
+"""
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from stages.baseline.surface.basis import Axes, contract, jet, moments, outer
+from stages.baseline.surface.chart import Form, Pullback
+from stages.problem.arrays import Array
+
+Vector = list[Array]
+Matrix = dict[tuple[int, int], Array]
+
+# On a nearly vertical wall the normal stiffness is lost to rounding; this much is always kept.
+_LEAST_STIFFNESS = 1e-12
+
+
+@dataclass(frozen=True)
+class State:
+    """A spline at the Gauss points: n = (∂u/∂t, −1), and the area density A = √(nᵀ form n)."""
+
+    arguments: list[Array]
+    normal: Vector
+    form: Matrix
+    density: Array
+    volume: Array
+    area: float
+
+
+class Energy:
+    """Coefficients are heights above `offset`, so that a large offset costs no digits."""
+
+    def __init__(self, pullback: Pullback, axes: Axes, offset: float, source: Array) -> None:
+        self.pullback, self.axes, self.offset = pullback, axes, offset
+        self.dimension = len(axes)
+        self.channels = self.dimension + pullback.depends_on_height
+        self.grid = list(np.ix_(*(axis.rule[0] for axis in axes)))
+        self.weights = outer([axis.rule[1] for axis in axes])
+        self.load = self.weights * source if source.any() else None
+
+    def values(self, coefficients: Array) -> Array:
+        return contract([axis.values for axis in self.axes], coefficients)
+
+    def rms(self, values: Array) -> float:
+        """The root mean square over the domain of values at the Gauss points."""
+        measure = self.weights * self.pullback.jacobian(self.grid)
+        return float(np.sqrt(np.vdot(measure * values, values) / measure.sum()))
+
+    def state(self, coefficients: Array) -> State:
+        fields, d = jet(self.axes, coefficients, self.channels), self.dimension
+        arguments = [*self.grid, *(fields[d:] + self.offset)]
+        normal = [*fields[:d], np.array(-1.0)]
+        form = _evaluate(self.pullback.forms[0], arguments)
+        density = np.sqrt(_quadratic(form, normal))
+        area = float(np.vdot(self.weights, density))
+        return State(arguments, normal, form, density, self.pullback.volumes[0](arguments), area)
+
+    def change(self, before: State, after: State, step: Array) -> float:
+        """The gain in energy; the volume swept out is taken by the trapezoid rule."""
+        if self.load is None:
+            return after.area - before.area
+        swept = self.values(step) * (before.volume + after.volume) / 2
+        return after.area - before.area - float(np.vdot(self.load, swept))
+
+    def gradient(self, state: State) -> Array:
+        scale = self.weights / state.density
+        fields = [scale * _row(state.form, a, state.normal) for a in range(self.dimension)]
+        vertical = [] if self.load is None else [-self.load * state.volume]
+        if self.pullback.depends_on_height:
+            rate = _evaluate(self.pullback.forms[1], state.arguments)
+            vertical.append(scale * _quadratic(rate, state.normal) / 2)
+        return moments(self.axes, [*fields, reduce(np.add, vertical)] if vertical else fields)
+
+    def hessian(self, state: State, dual: Vector) -> Array:
+        """The weighted second derivatives between channels, at each Gauss point."""
+        d, scale = self.dimension, self.weights / state.density
+        flux = [_row(state.form, a, state.normal) / state.density for a in range(d)]
+        lagged = [_row(state.form, a, dual) for a in range(d)]
+        result = np.empty((self.channels, self.channels, *scale.shape))
+        for a in range(d):
+            diagonal = state.form[a, a] * (1 + _LEAST_STIFFNESS)
+            result[a, a] = scale * (diagonal - flux[a] * lagged[a])
+            for b in range(a):
+                crossed = (flux[a] * lagged[b] + flux[b] * lagged[a]) / 2
+                result[a, b] = result[b, a] = scale * (state.form.get((a, b), 0.0) - crossed)
+        if self.pullback.depends_on_height:
+            rate, bend = (_evaluate(form, state.arguments) for form in self.pullback.forms[1:])
+            growth = _quadratic(rate, state.normal) / (2 * state.density)
+            for a in range(d):
+                mixed = _row(rate, a, state.normal) - flux[a] * growth
+                result[a, d] = result[d, a] = scale * mixed
+            result[d, d] = scale * (_quadratic(bend, state.normal) / 2 - growth**2)
+            if self.load is not None:
+                result[d, d] -= self.load * self.pullback.volumes[1](state.arguments)
+        return result
+
+    def next_dual(self, before: State, after: State, dual: Vector) -> Vector:
+        """Newton's step for A · dual = n, drawn back into the unit ball."""
+        indices = range(self.dimension + 1)
+        reach = sum(_row(before.form, a, before.normal) * after.normal[a] for a in indices)
+        stretch = reach / before.density - before.density
+        moved = [(after.normal[a] - dual[a] * stretch) / before.density for a in indices]
+        length = np.sqrt(np.maximum(_quadratic(after.form, moved), 1))
+        return [component / length for component in moved]
+
+
+def _evaluate(form: Form, arguments: list[Array]) -> Matrix:
+    return {key: field(arguments) for key, field in form.items()}
+
+
+def _row(matrix: Matrix, row: int, vector: Vector) -> Array:
+    terms = [entry * vector[j] for (i, j), entry in matrix.items() if i == row]
+    return reduce(np.add, terms) if terms else np.zeros(())
+
+
+def _quadratic(matrix: Matrix, vector: Vector) -> Array:
+    return reduce(np.add, (x * _row(matrix, i, vector) for i, x in enumerate(vector)))

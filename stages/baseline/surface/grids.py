@@ -1,0 +1,135 @@
+"""The first grid, and each next one: knots go where the last solution was least well resolved."""
+
+import bisect
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.interpolate import PchipInterpolator
+
+from stages.baseline.surface.basis import Axes, Axis, along, outer
+from stages.baseline.surface.results import Chart
+from stages.problem.arrays import Array, Mask
+from stages.problem.domains import Ball
+
+
+@dataclass(frozen=True)
+class Scheme:
+    degree: int
+    order: int  # Gauss points a cell.
+    first_cells: int
+    growth: float  # Of the cells along an axis, from one grid to the next.
+    most_points: int  # Gauss points in all: this is what bounds the memory.
+    data_points: int  # The least number an axis at which boundary data is read,
+    source_points: int  # and the source.
+
+
+# High degree pays while the band of the matrix is narrow and the default tolerance tight.
+SCHEMES = {
+    1: Scheme(4, 5, 8, 1.5, 2_500, 4096, 4096),
+    2: Scheme(4, 5, 8, 1.5, 800_000, 2048, 512),
+    3: Scheme(2, 2, 8, 1.5, 2_500_000, 128, 96),
+    4: Scheme(2, 2, 6, 1.4, 2_000_000, 32, 32),
+}
+_MOST_CELLS = 500
+# Gauss points in a narrower cell, next to t = 1, would be lost to rounding.
+_NARROWEST_CELL = 1e-10
+# Every cell shrinks a little, so that comparing two grids tests the whole domain.
+_LEAST_SPLIT = 1.1
+_URGENT_SPLIT = 2.0
+# An indicator from an unresolved grid is not to be trusted further than this.
+_MOST_SPLIT = 6.0
+# Splitting by more than smooth theory asks lets singular cells catch up; 2 would oscillate.
+_OVERRELAXATION = 1.5
+
+
+def first_grid(chart: Chart) -> Axes:
+    """Knots crowd toward the walls as a cosine does, since that is where surfaces steepen."""
+    domain = chart.domain
+    scheme = SCHEMES[domain.dimension]
+    axes = []
+    for index, mirrored in enumerate(chart.mirrored):
+        walls = tuple(side for a, side in domain.faces if a == index and not (mirrored and side))
+        cells = max(scheme.first_cells // (1 + mirrored), 4)
+        periodic = isinstance(domain, Ball) and index == domain.dimension - 1
+        breaks = _crowd(np.linspace(0, 1, cells + 1), walls)
+        axes.append(Axis(breaks, scheme.degree, scheme.order, walls, periodic))
+    return tuple(axes)
+
+
+def _angles(walls: tuple[int, ...]) -> tuple[float, float]:
+    return (-np.pi / 2 if 0 in walls else 0.0, np.pi / 2 if 1 in walls else 0.0)
+
+
+def _crowd(even: Array, walls: tuple[int, ...]) -> Array:
+    if not walls:
+        return even
+    first, last = _angles(walls)
+    sines = np.sin(first + (last - first) * even)
+    return (sines - sines[0]) / (sines[-1] - sines[0])
+
+
+def _spread(breaks: Array, walls: tuple[int, ...]) -> Array:
+    """The inverse of `_crowd`."""
+    if not walls:
+        return breaks
+    first, last = _angles(walls)
+    return (np.arcsin(np.sin(first) + (np.sin(last) - np.sin(first)) * breaks) - first) / (
+        last - first
+    )
+
+
+def next_grid(axes: Axes, coefficients: Array, urgent: list[Mask]) -> Axes | None:
+    """A finer grid on which every slab of cells should err alike; None if none fits the budget."""
+    scheme = SCHEMES[len(axes)]
+    cells = math.prod(axis.cells for axis in axes)
+    room = scheme.most_points / scheme.order ** len(axes) / cells
+    if room < 1.25 ** len(axes):
+        return None
+    wanted = cells * min(scheme.growth ** len(axes), room)
+    power = _OVERRELAXATION / (2 * scheme.degree + 3)
+    errors = [_slab_errors(axes, coefficients, index) for index in range(len(axes))]
+    largest = max(error.max() for error in errors) or 1.0
+    urgencies = [(error / largest + np.finfo(float).eps ** 2) ** power for error in errors]
+
+    def splits(scale: float) -> list[Array]:
+        return [_parts(*arguments, scale) for arguments in zip(axes, urgencies, urgent)]
+
+    scales = np.geomspace(1, 1e9, 1000)
+    index = bisect.bisect(scales[:-1], wanted, key=lambda s: math.prod(m.sum() for m in splits(s)))
+    finer = tuple(_split(axis, parts) for axis, parts in zip(axes, splits(scales[index])))
+    return finer if max(axis.cells for axis in finer) <= _MOST_CELLS else None
+
+
+def _parts(axis: Axis, urgency: Array, urgent: Mask, scale: float) -> Array:
+    """Into how many parts each cell is cut. A cut beside a wall counts twice, by the grading."""
+    least = np.where(urgent, _URGENT_SPLIT, _LEAST_SPLIT)
+    most = np.sqrt(np.diff(axis.breaks) / _NARROWEST_CELL).clip(max=_MOST_SPLIT)
+    return np.minimum(np.maximum(scale * urgency, least), most)
+
+
+def _slab_errors(axes: Axes, coefficients: Array, index: int) -> Array:
+    """The squared L² error of each slab of cells across one axis, up to a common factor.
+
+    The jumps of the highest derivative stand for the next one, which the spline lacks.
+    """
+    axis, widths = axes[index], np.diff(axes[index].breaks)
+    highest = axis.basis(axis.breaks[:-1] + widths / 2, axis.degree)
+    jumps = along(highest - np.roll(highest, 1, axis=0), coefficients, index)
+    masses = [other.rule[1] @ other.values for other in axes if other is not axis]
+    squares = np.tensordot(np.moveaxis(jumps, index, 0) ** 2, outer(masses), len(masses))
+    left, right = squares, np.roll(squares, -1)
+    if not axis.periodic:
+        left[0], right[-1] = right[0], left[-1]
+    return np.sqrt(left * right) * widths ** (2 * axis.degree + 1)
+
+
+def _split(axis: Axis, parts: Array) -> Axis:
+    """The axis with each cell cut into about so many parts, smoothly graded."""
+    marks = np.concatenate([[0], parts.cumsum()])
+    cells = max(round(marks[-1]), axis.cells + 1)
+    even = PchipInterpolator(marks, _spread(axis.breaks, axis.walls))(
+        np.linspace(0, marks[-1], cells + 1)
+    )
+    even[0], even[-1] = 0, 1
+    return replace(axis, breaks=_crowd(even, axis.walls))

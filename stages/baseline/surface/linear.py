@@ -1,0 +1,192 @@
+"""The linear system of a Newton step: Σ_ab D_aᵀ hessian[a, b] D_b, over the free coefficients.
+
+Both solvers raise LinAlgError if the system isn't positive definite.
+"""
+
+import math
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
+from scipy import linalg, sparse
+
+from stages.baseline.surface.basis import (
+    Axes,
+    Axis,
+    channel_matrices,
+    contract,
+    jet,
+    moments,
+    outer,
+)
+from stages.problem.arrays import Array, Indices
+
+# An inexact step costs a fraction of an exact one, and Newton's method hardly notices.
+_LEVELLED = 0.03
+_SEPARABLE_SHARE = 0.2
+_SETUP_VISITS = 25
+_MOST_ITERATIONS = 60
+
+
+class BandedCholesky:
+    """For one and two dimensions, where the band is narrow."""
+
+    def __init__(self, axes: Axes) -> None:
+        self.free = tuple(axis.free for axis in axes)
+        shape = [axis.free.stop - axis.free.start for axis in axes]
+        rows, columns, self.products = zip(*(_overlaps(axis) for axis in axes))
+        # The band is narrowest with the longest axis running slowest. A periodic axis is numbered
+        # from both ends in turn, which keeps neighbours close but counts double.
+        order = np.argsort([-n * (1 + axis.periodic) for n, axis in zip(shape, axes)])
+        numbers = np.arange(math.prod(shape)).reshape(np.take(shape, order))
+        ranks = [_interleaved(n) if axis.periodic else np.arange(n) for n, axis in zip(shape, axes)]
+        self.numbers = numbers.transpose(np.argsort(order))[np.ix_(*ranks)]
+        row, column = self.numbers[np.ix_(*rows)], self.numbers[np.ix_(*columns)]
+        self.lower = row >= column
+        self.places = ((row - column)[self.lower], column[self.lower])
+        self.width = int(self.places[0].max()) + 1
+        self.work = 0.0
+
+    def solve(self, hessian: Array, load: Array) -> Array:
+        entries = np.zeros(self.lower.shape)
+        for a, b in np.ndindex(hessian.shape[:2]):
+            term = hessian[a, b]
+            for index, products in enumerate(self.products):
+                term = (products[index == a, index == b] @ term).T
+            entries += term
+        band = np.zeros((self.width, self.numbers.size), order="F")
+        band[self.places] = entries[self.lower]
+        right = np.empty(self.numbers.size)
+        right[self.numbers] = load[self.free]
+        solution = linalg.solveh_banded(band, right, True, lower=True, check_finite=False)
+        self.work += self.numbers.size * self.width**2 / 1000 + _SETUP_VISITS * hessian[0, 0].size
+        step = np.zeros_like(load)
+        step[self.free] = solution[self.numbers]
+        return step
+
+
+def _interleaved(count: int) -> Indices:
+    steps = np.arange(count)
+    return np.minimum(2 * steps, 2 * (count - steps) - 1)
+
+
+def _overlaps(axis: Axis) -> tuple[Array, Array, dict[tuple[bool, bool], sparse.csr_array]]:
+    """The pairs of free splines that overlap, and their products (or their slopes') at the nodes."""
+    values, slopes = axis.values[:, axis.free], axis.slopes[:, axis.free]
+    rows, columns = np.nonzero(values.T @ values)
+    support = values.T != 0
+    pairs, nodes = np.nonzero(support[rows] & support[columns])
+    starts = np.searchsorted(pairs, np.arange(len(rows) + 1))
+    factors = {False: values, True: slopes}
+    products = {
+        (a, b): sparse.csr_array(
+            (factors[a][nodes, rows[pairs]] * factors[b][nodes, columns[pairs]], nodes, starts),
+            shape=(len(rows), len(values)),
+        )
+        for a in factors
+        for b in factors
+    }
+    return rows, columns, products
+
+
+class ConjugateGradients:
+    """For three and four dimensions: no matrix is stored."""
+
+    def __init__(self, axes: Axes) -> None:
+        self.axes = axes
+        self.free = tuple(axis.free for axis in axes)
+        self.work = 0.0
+
+    def solve(self, hessian: Array, load: Array) -> Array:
+        precondition = _preconditioner(self.axes, hessian)
+        apply = _single_precision_product(self.axes, hessian)
+        step, direction = np.zeros_like(load), np.zeros_like(load)
+        residual = load[self.free].copy()
+        direction[self.free] = precondition(residual)
+        size = np.vdot(residual, direction[self.free])
+        gains: list[float] = []
+        while size > 0 and not _has_levelled(gains):
+            image = apply(direction)[self.free]
+            curvature = np.vdot(direction[self.free], image)
+            if not curvature > 0:
+                raise linalg.LinAlgError("a direction of negative curvature")
+            gains.append(size * (size / curvature))
+            step += size / curvature * direction
+            residual -= size / curvature * image
+            smoothed = precondition(residual)
+            size, previous = np.vdot(residual, smoothed), size
+            direction[self.free] = smoothed + size / previous * direction[self.free]
+        self.work += (_SETUP_VISITS + len(gains)) * hessian[0, 0].size
+        return step
+
+
+def _has_levelled(gains: list[float]) -> bool:
+    """Nash's rule: stop when the latest iterations lower the energy far less than the average."""
+    count = len(gains)
+    return count >= _MOST_ITERATIONS or (
+        count > 2 and count * max(gains[-2:]) <= _LEVELLED * sum(gains)
+    )
+
+
+def _single_precision_product(axes: Axes, hessian: Array) -> Callable[[Array], Array]:
+    """The step is inexact anyway, and the product's cost is that of moving its bytes."""
+    scale = hessian[0, 0].max()
+    single = np.divide(hessian, scale, out=np.empty_like(hessian, np.float32), casting="same_kind")
+    for a in range(len(axes)):
+        single[a, a] *= 1 + 8 * np.finfo(np.float32).eps  # Rounding must not cost definiteness.
+
+    def apply(direction: Array) -> Array:
+        length = np.abs(direction).max()
+        fields = jet(axes, (direction / length).astype(np.float32), len(single))
+        return scale * length * moments(axes, np.einsum("ab...,b...->a...", single, fields))
+
+    return apply
+
+
+def _preconditioner(axes: Axes, hessian: Array) -> Callable[[Array], Array]:
+    """The inverse of the nearest sum of Kronecker products, rescaled to the true diagonal.
+
+    Such a sum is diagonal in the product of each axis's own eigenvectors, whatever the grading.
+    """
+    d = len(axes)
+    logarithms = [np.log(hessian[a, a]) for a in range(d)]
+    profiles = [
+        [field.mean(axis=tuple(c for c in range(d) if c != b)) for b in range(d)]
+        for field in logarithms
+    ]
+    masses, stiffnesses, modes = [], [], []
+    for b, axis in enumerate(axes):
+        across = np.mean([profiles[a][b] for a in range(d) if a != b], axis=0)
+        values, slopes = axis.values[:, axis.free], axis.slopes[:, axis.free]
+        masses.append(values * np.exp((across - across.mean()) / 2)[:, None])
+        stiffnesses.append(slopes * np.exp(profiles[b][b] / 2)[:, None])
+        modes.append(_modes(masses[b], stiffnesses[b]))
+
+    def diagonal(bases: list[Array]) -> Array:
+        mass, stiffness = (
+            [np.square(root @ basis).sum(axis=0) for root, basis in zip(roots, bases)]
+            for roots in (masses, stiffnesses)
+        )
+        return reduce(np.add, (outer([*mass[:a], stiffness[a], *mass[a + 1 :]]) for a in range(d)))
+
+    spectrum = diagonal(modes)
+    true = sum(
+        contract(
+            [np.square(m[:, x.free]).T for m, x in zip(channel_matrices(axes, a), axes)],
+            hessian[a, a],
+        )
+        for a in range(d)
+    )
+    scale = np.sqrt(diagonal([np.eye(len(basis)) for basis in modes]) / true)
+    transposed = [basis.T for basis in modes]
+    return lambda r: (
+        r / true
+        + _SEPARABLE_SHARE * scale * contract(modes, contract(transposed, scale * r) / spectrum)
+    )
+
+
+def _modes(mass_root: Array, stiffness_root: Array) -> Array:
+    """Eigenvectors, from the shifted pencil that gives the smooth ones accurately."""
+    mass, stiffness = mass_root.T @ mass_root, stiffness_root.T @ stiffness_root
+    shift = (stiffness.diagonal() / mass.diagonal()).min()
+    return linalg.eigh(mass, stiffness + shift * mass, check_finite=False)[1]
