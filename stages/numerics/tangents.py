@@ -11,7 +11,7 @@ from stages.numerics.tape import Number, Value, apply, dot, record, sqrt, where
 Dual = tuple[Number, Number]
 """A value and its variation."""
 
-# The partial derivatives of y = f(a) or f(a, b). An operation that isn't here is piecewise constant.
+# The partial derivatives of y = f(a) or f(a, b). Any other operation is piecewise constant.
 _PARTIALS: dict[str, Callable[..., tuple[Number, ...]]] = {
     "add": lambda y, a, b: (1.0, 1.0),
     "subtract": lambda y, a, b: (1.0, -1.0),

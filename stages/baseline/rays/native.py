@@ -1,0 +1,77 @@
+"""Programs as machine code for this processor, run on many lanes at once and without the GIL.
+
+The code works in place on a *table*, of shape (groups, rows, LANES): a program reads its inputs
+from the rows, and overwrites the first of them with its outputs.
+"""
+
+import ctypes
+from collections.abc import Mapping
+from functools import lru_cache
+
+import llvmlite.binding as llvm
+import numpy as np
+
+from stages.baseline.rays.assembly import LANES, assemble
+from stages.numerics.program import Program
+from stages.problem.arrays import Array
+
+_Driver = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3, *[ctypes.c_int64] * 3)
+
+
+class Native:
+    """Compiled programs, by name. They may call one another."""
+
+    def __init__(self, programs: Mapping[str, Program]) -> None:
+        self.programs = programs
+        text, constants = assemble(programs)
+        self._constants = np.array(constants)
+        self._engine = _compile(text)  # It owns the code.
+        self._addresses = {name: self._engine.get_function_address(name) for name in programs}
+        self._drive = _Driver(self._engine.get_function_address("drive"))
+
+    def run(self, name: str, table: Array, rounds: int = 1) -> None:
+        """Repeat the program on each group, up to `rounds` times, while its first row is positive."""
+        groups, rows, lanes = table.shape
+        assert groups and rows >= self.rows(name) and lanes == LANES
+        assert table.flags.c_contiguous and table.dtype == float
+        constants = self._constants.ctypes.data
+        self._drive(self._addresses[name], constants, table.ctypes.data, rows, groups, rounds)
+
+    def evaluate(self, name: str, inputs: Array) -> Array:
+        """The program's outputs at one point."""
+        table = np.empty((1, self.rows(name), LANES))
+        table[0, : len(inputs)] = inputs[:, None]
+        self.run(name, table)
+        return table[0, : len(self.programs[name].outputs), 0]
+
+    def rows(self, name: str) -> int:
+        return max(self.programs[name].inputs, len(self.programs[name].outputs))
+
+
+def to_lanes(items: Array) -> Array:
+    """(m, rows) as (groups, rows, LANES). The last item fills any spare lanes."""
+    padded = np.concatenate([items, np.repeat(items[-1:], -len(items) % LANES, axis=0)])
+    return padded.reshape(-1, LANES, items.shape[1]).swapaxes(1, 2)
+
+
+def from_lanes(table: Array, count: int) -> Array:
+    return table.swapaxes(1, 2).reshape(-1, table.shape[1])[:count]
+
+
+@lru_cache(maxsize=16)
+def _compile(text: str) -> llvm.ExecutionEngine:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+        cpu=llvm.get_host_cpu_name(), features=_host_features(), opt=1, jit=True
+    )
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(text), machine)
+    engine.finalize_object()
+    return engine
+
+
+def _host_features() -> str:
+    try:
+        return llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # Some systems can't list them; the processor's name then implies them.
+        return ""

@@ -1,0 +1,137 @@
+"""Where a ray must stop, and why.
+
+A ray watches quantities w that may neither vanish nor diverge: the determinant of each diagonal
+block of g, and each margin of the domain. Across a zero or a pole of order p, the rate w′/w jumps by
+at least 4p/h in a step of length h, whether or not w changes sign. A step in which it changes by
+more than 1/h is refused. So a ray closes in on such a place in ever shorter steps, and one that
+misses it, however narrowly, opens out again. How small w is never matters.
+
+Everything here is recorded arithmetic (see stages.numerics.tape).
+"""
+
+import sys
+from dataclasses import dataclass
+from functools import reduce
+from itertools import product
+from operator import and_, or_
+
+from stages.baseline.rays.results import Status
+from stages.numerics.connection import LocalMetric, local_metric
+from stages.numerics.program import flatten
+from stages.numerics.tangents import tangent_program
+from stages.numerics.tape import Number, dot, maximum, minimum, replay, where
+from stages.problem.geodesics import Metric
+
+EPSILON = sys.float_info.epsilon
+# With only three digits of w left, the ray can't be told from one that has hit w's zero.
+NOISE_LIMIT = 1e-3
+# Steps this small a share of τ converge on a finite τ. An endless approach takes about 40 e-folds.
+_ABRUPT = 1e-3
+# A margin that shrinks by this share in one of the last steps vanishes where the ray stops.
+_CLOSING = 1e-3
+# Past this size, or its reciprocal, the powers of w in the geodesic equation overflow.
+_EXTREME = 1e100
+# The slowest motion, as a share of light's speed squared, that is still followed to its own digits.
+_SLOWEST = 1e-8
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a ray sees from one point. `values` and `rates` hold w and w′/w, determinants first.
+
+    `noise` is the relative change that rounding makes in the determinants, and so in the forces:
+    no step can be more accurate. `margin_noise` is the same for the margins.
+    Σ weightsᵢ δvᵢ² is the squared relative size of an error δv in the velocity.
+    """
+
+    noise: Number
+    margin_noise: Number
+    weights: list[Number]
+    values: list[Number]
+    rates: list[Number]
+
+    def pack(self) -> list[Number]:
+        return [self.noise, self.margin_noise, *self.weights, *self.values, *self.rates]
+
+    @staticmethod
+    def unpack(numbers: list[Number], dimension: int) -> "Survey":
+        watched = numbers[2 + dimension :]
+        half = len(watched) // 2
+        return Survey(*numbers[:2], numbers[2 : 2 + dimension], watched[:half], watched[half:])
+
+    @property
+    def blurred(self) -> Number:
+        return self.noise + self.margin_noise > NOISE_LIMIT
+
+
+def survey(metric: Metric, point: list[Number], velocity: list[Number]) -> Survey:
+    g = local_metric(metric, point, {})
+    pairs = [list(product(block, repeat=2)) for block in g.determinants]
+    # Jacobi's formula: ∂ log det g = gⁱʲ ∂gᵢⱼ.
+    gradients = [
+        [sum(g.inverse[i][j] * slope[i][j] for i, j in block) for slope in g.slopes]
+        for block in pairs
+    ]
+    cancellation = sum(abs(g.inverse[i][j] * g.matrix[i][j]) for block in pairs for i, j in block)
+    margins, margin_gradients = _margins(metric, point)
+    return Survey(
+        noise=_rounding(gradients, point) + EPSILON * cancellation / metric.dimension,
+        margin_noise=_rounding(margin_gradients, point),
+        weights=_error_weights(g, velocity),
+        values=[*g.determinants.values(), *margins],
+        rates=[dot(gradient, velocity) for gradient in gradients + margin_gradients],
+    )
+
+
+def strain(before: Survey, after: Survey, length: Number) -> Number:
+    """Above 1, or NaN, if a step of this length may have passed a zero or a pole."""
+    same_signs = reduce(and_, (new / old > 0 for old, new in zip(before.values, after.values)))
+    jump = length * sum(abs(new - old) for old, new in zip(before.rates, after.rates))
+    return where(same_signs, jump, float("nan"))
+
+
+def verdict(last: Survey, tried: Survey, margins: int, step: Number, tau: Number) -> Number:
+    """The status of a ray that can go no further than `last`, having come down to this `step`."""
+    first = len(last.values) - margins
+    closing = (-rate * step > _CLOSING for rate in last.rates[first:])
+    outside = (~(value > 0) for value in tried.values[first:] if not isinstance(value, float))
+    leaving = reduce(or_, [*closing, *outside], step < 0)
+    extreme = sum(abs(value) + 1 / abs(value) for value in last.values[:first]) > _EXTREME
+    overflowed = extreme & (step * sum(map(abs, last.rates)) < _CLOSING**2)
+    endless = (step > _ABRUPT * tau) & (tau > 0)
+    cause = where(leaving, Status.LEFT_DOMAIN, Status.SINGULAR)
+    return where(endless | overflowed, Status.UNRESOLVED, cause)
+
+
+def _margins(metric: Metric, point: list[Number]) -> tuple[list[Number], list[list[Number]]]:
+    """Each margin of the domain, and the gradient of its logarithm."""
+    if not metric.domain:
+        return [], []
+    n, count = metric.dimension, len(metric.domain)
+    program = tangent_program(flatten(metric.coordinates, metric.domain))
+    along = [replay(program, point + [float(i == k) for i in range(n)]) for k in range(n)]
+    margins = along[0][:count]
+    gradients = [[results[count + j] / margins[j] for results in along] for j in range(count)]
+    # A norm has no gradient at its centre, which is no reason to stop.
+    return margins, [[where(abs(x) < float("inf"), x, 0.0) for x in row] for row in gradients]
+
+
+def _rounding(gradients: list[list[Number]], point: list[Number]) -> Number:
+    return EPSILON * sum(abs(slope * x) for row in gradients for slope, x in zip(row, point))
+
+
+def _error_weights(g: LocalMetric, velocity: list[Number]) -> list[Number]:
+    """Errors are measured by g against the ray's speed, so that no coordinate's unit matters."""
+    diagonal = [row[i] for i, row in enumerate(g.matrix)]
+    # A null coordinate has no length of its own. No entry of a definite metric passes this test.
+    units = [
+        abs(own) + sum(where(x * x > own * other, abs(x), 0.0) for x, other in zip(row, diagonal))
+        for row, own in zip(g.matrix, diagonal)
+    ]
+    squares = [unit * v * v for unit, v in zip(units, velocity)]
+    # In spacetime a slow body's speed is the smaller of the two parts, not the speed of light.
+    positive = sum(where(own > 0, square, 0.0) for own, square in zip(diagonal, squares))
+    negative = sum(where(own > 0, 0.0, square) for own, square in zip(diagonal, squares))
+    total, smaller = positive + negative, minimum(positive, negative)
+    speed = where(smaller > 0, maximum(smaller, _SLOWEST * total), total)
+    return [where(total > 0, u / maximum(speed, s), 0.0) for u, s in zip(units, squares)]

@@ -1,0 +1,112 @@
+"""Many geodesics at once, each with its own steps and its own fate."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stages.baseline.rays import step
+from stages.baseline.rays.assembly import LANES
+from stages.baseline.rays.native import Native, from_lanes, to_lanes
+from stages.baseline.rays.results import Traces
+from stages.problem.arrays import Array, Indices
+from stages.problem.geodesics import Metric
+
+STEP_BUDGET = 1_000_000
+"""Attempts for one ray: enough for some ten thousand orbits."""
+# As shares of the whole τ. The first step is no simple fraction, lest it span a period exactly. The
+# longest keeps a ray in nearly flat space from leaping over a bump.
+_FIRST_STEP, _LONGEST_STEP = 0.0937, 0.25
+_CHUNK = 2048  # Rays whose lanes stay in the processor's cache together.
+_ROUNDS = 2000  # Attempts before Python looks in again, so that an interrupt is heard.
+
+
+def trace(
+    metric: Metric,
+    starts: Array,
+    velocities: Array,
+    taus: ArrayLike,
+    tolerance: float,
+    variations: Array | None = None,
+    max_step: ArrayLike | None = None,
+    budget: int = STEP_BUDGET,
+) -> Traces:
+    """The geodesics with these `velocities` (m, n) from `starts` (n,) or (m, n).
+
+    `taus` is a number, (k,) or (m, k), ascending from 0 or more. `variations`, (c, 2n) or
+    (m, c, 2n), are the initial (δx, δv) of c Jacobi fields. `tolerance` bounds each step's error,
+    as a share of the ray's speed. `max_step` is a number or (m,).
+    """
+    m, n = velocities.shape
+    taus = np.atleast_1d(np.asarray(taus, dtype=float))
+    taus = np.broadcast_to(taus, (m, taus.shape[-1]))
+    longest = np.broadcast_to(_LONGEST_STEP * taus[:, -1] if max_step is None else max_step, m)
+    states = _initial_states(starts, velocities, variations)
+    _, copies, _, parts, _ = states.shape
+    native = step.compile_rays(metric, parts == 2)
+
+    samples = np.empty((m, copies, taus.shape[1], 2, parts, n))
+    clocks = np.empty((m, copies, taus.shape[1]))
+    outcomes = np.empty((m, copies, 2), dtype=np.int64)
+    for first in range(0, m, _CHUNK):
+        chunk = slice(first, first + _CHUNK)
+        targets = to_lanes(np.repeat(taus[chunk], copies, axis=0))
+        table = _begin(native, states[chunk], targets[:, -1], longest[chunk])
+        table[:, step.TOLERANCE], table[:, step.BUDGET] = tolerance, budget
+        for k in range(taus.shape[1]):
+            _advance(native, table, targets[:, k])
+            _read(table, slice(step.TAU, step.TAU + 1), clocks[chunk, :, k])
+            _read(table, slice(step.STATE, step.STATE + 2 * parts * n), samples[chunk, :, k])
+        _read(table, [step.STATUS, step.ATTEMPTS], outcomes[chunk])
+    return _collect(clocks, samples, outcomes)
+
+
+def _initial_states(starts: Array, velocities: Array, variations: Array | None) -> Array:
+    """(ray, copy, position or velocity, ray or field, n): a copy of the ray carries each field."""
+    m, n = velocities.shape
+    copies, parts = (1, 1) if variations is None else (variations.shape[-2], 2)
+    states = np.empty((m, copies, 2, parts, n))
+    states[:, :, 0, 0], states[:, :, 1, 0] = starts[..., None, :], velocities[:, None]
+    if variations is not None:
+        states[:, :, :, 1] = variations.reshape(*variations.shape[:-1], 2, n)
+    return states
+
+
+def _begin(native: Native, states: Array, ends: Array, longest: Array) -> Array:
+    rays, copies = states.shape[:2]
+    rows = to_lanes(states.reshape(rays * copies, -1))
+    table = np.zeros((len(rows), native.rows("attempt"), LANES))
+    table[:, step.STATE : step.STATE + rows.shape[1]] = rows
+    table[:, step.STEP] = _FIRST_STEP * ends
+    table[:, step.MAX_STEP] = to_lanes(np.repeat(longest, copies)[:, None])[:, 0]
+    native.run("begin", table)
+    return table
+
+
+def _advance(native: Native, table: Array, targets: Array) -> None:
+    table[:, step.TARGET] = targets
+    native.run("attempt", table, _ROUNDS)
+    while table[:, step.RUNNING].any():
+        native.run("attempt", table, _ROUNDS)
+
+
+def _read(table: Array, rows: slice | list[int], into: np.ndarray) -> None:
+    into[...] = from_lanes(table[:, rows], into.shape[0] * into.shape[1]).reshape(into.shape)
+
+
+def _collect(clocks: Array, samples: Array, outcomes: Indices) -> Traces:
+    """Of a ray's copies, the one that stops first speaks for the ray."""
+    speaker: Any = np.s_[:, 0]
+    if clocks.shape[1] > 1:
+        speaker = np.arange(len(clocks)), clocks[:, :, -1].argmin(axis=1)
+    ray = samples[:, :, :, :, 0][speaker]
+    fields = samples[:, :, :, :, -1].swapaxes(1, 2)[:, :, : None if samples.shape[4] == 2 else 0]
+    return Traces(
+        taus=clocks[speaker],
+        points=ray[:, :, 0],
+        velocities=ray[:, :, 1],
+        fields=fields[:, :, :, 0],
+        field_rates=fields[:, :, :, 1],
+        status=outcomes[speaker][:, 0],
+        steps=outcomes[speaker][:, 1],
+    )
