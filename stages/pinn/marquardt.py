@@ -1,0 +1,113 @@
+"""Levenberg–Marquardt steps with geodesic acceleration."""
+
+from collections.abc import Callable, Iterator
+
+import torch
+from torch import Tensor
+
+from stages.pinn.objective import Objective
+
+Solver = Callable[[Tensor], Tensor]
+"""Takes residuals r to the δ that minimises |r + Jδ|² + λ|δ|²."""
+
+# The damping λ is counted in units of the Jacobian's largest squared column.
+_CHOLESKY_DAMPING = 1e-13  # Below it the normal equations lose the step, and QR takes over.
+_LEAST_DAMPING = 1e-28  # The square of the singular values that rounding leaves.
+_MOST_DAMPING = 1e6  # A step this short that still fails means a minimum, to rounding.
+_RELAX, _STIFFEN = 3.0, 2.0  # After a success and after a failure.
+_PROBE = 0.1  # The share of the step at which the residuals' second derivative is measured.
+_LARGEST_BEND = 0.75  # An acceleration larger than this share of the step is not trusted.
+_GRAM_BLOCK = 256  # Columns of a block: wide enough for full speed in the matrix product.
+
+
+def marquardt(objective: Objective, parameters: Tensor, damping: float) -> Iterator[Tensor]:
+    """The parameters after each step; ends when no step lowers the loss."""
+    loss = None
+    while True:
+        if objective.refresh(parameters) or loss is None:
+            loss = _loss(objective, parameters)
+        residuals, jacobian = (part.detach() for part in objective.linearise(parameters))
+        system, stiffen = DampedSystem(jacobian), _STIFFEN
+        while True:
+            if damping > _MOST_DAMPING or not 0 < system.unit < torch.inf:
+                return
+            trial = _trial(objective, parameters, residuals, system, damping)
+            if trial is not None and (lower := _loss(objective, trial)) < loss:
+                break
+            damping, stiffen = damping * stiffen, stiffen * _STIFFEN
+        parameters, loss, damping = trial, lower, max(damping / _RELAX, _LEAST_DAMPING)
+        del jacobian, system  # Before the next pair is built.
+        yield parameters
+
+
+class DampedSystem:
+    """Damped least squares in J, solved in the smaller of parameter and residual space."""
+
+    def __init__(self, jacobian: Tensor) -> None:
+        self.jacobian = jacobian
+        self.wide = jacobian.shape[0] < jacobian.shape[1]
+        self.tall = jacobian.T if self.wide else jacobian
+        self.gram = _lower_gram(self.tall)
+        self.unit = float(self.gram.diagonal().max())
+
+    def solver(self, damping: float) -> Solver:
+        if damping >= _CHOLESKY_DAMPING:
+            damped = self.gram.clone()
+            damped.diagonal().add_(damping * self.unit)
+            factor, failed = torch.linalg.cholesky_ex(damped)
+            if not failed:
+                return lambda residuals: self._by_cholesky(factor, residuals)
+        ridge = torch.diag(torch.full_like(self.gram[0], (damping * self.unit) ** 0.5))
+        reflectors, scales = torch.geqrf(torch.cat([self.tall, ridge]))
+        return lambda residuals: self._by_qr(reflectors, scales, residuals)
+
+    def _by_cholesky(self, factor: Tensor, residuals: Tensor) -> Tensor:
+        side = residuals if self.wide else self.jacobian.T @ residuals
+        half = torch.linalg.solve_triangular(factor, -side[:, None], upper=False)
+        solution = torch.linalg.solve_triangular(factor.T, half, upper=True)[:, 0]
+        return self.jacobian.T @ solution if self.wide else solution
+
+    def _by_qr(self, reflectors: Tensor, scales: Tensor, residuals: Tensor) -> Tensor:
+        rows, columns = self.tall.shape
+        triangle, padded = reflectors[:columns], reflectors.new_zeros(rows + columns, 1)
+        padded[: len(residuals), 0] = -residuals
+        if self.wide:
+            head = padded[:columns]
+            head.copy_(torch.linalg.solve_triangular(triangle.T, head, upper=False))
+            return torch.ormqr(reflectors, scales, padded)[:rows, 0]
+        rotated = torch.ormqr(reflectors, scales, padded, transpose=True)[:columns]
+        return torch.linalg.solve_triangular(triangle, rotated, upper=True)[:, 0]
+
+
+def _lower_gram(tall: Tensor) -> Tensor:
+    """The lower blocks of AᵀA, which are all that Cholesky reads: half the work of the whole."""
+    size = tall.shape[1]
+    gram = tall.new_zeros(size, size)
+    for start in range(0, size, _GRAM_BLOCK):
+        end = start + _GRAM_BLOCK
+        gram[start:end, :end] = tall[:, start:end].T @ tall[:, :end]
+    return gram
+
+
+@torch.no_grad()
+def _trial(
+    objective: Objective,
+    parameters: Tensor,
+    residuals: Tensor,
+    system: DampedSystem,
+    damping: float,
+) -> Tensor | None:
+    solve = system.solver(damping)
+    step = solve(residuals)
+    if not objective.accelerate:
+        return parameters + step
+    change = (objective.residuals(parameters + _PROBE * step) - residuals) / _PROBE
+    acceleration = solve(2 / _PROBE * (change - system.jacobian @ step))
+    if not acceleration.norm() <= _LARGEST_BEND * step.norm():
+        return None
+    return parameters + step + acceleration / 2
+
+
+@torch.no_grad()
+def _loss(objective: Objective, parameters: Tensor) -> float:
+    return float(objective.loss(parameters))

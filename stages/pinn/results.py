@@ -1,0 +1,62 @@
+"""What every trained network leaves behind. Nothing here needs torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Literal
+
+import numpy as np
+
+from stages.pinn.network import Forward, layers
+from stages.problem.arrays import Array, Indices
+from stages.problem.training import Activation
+
+Status = Literal["ok", "tolerance_not_met", "failed"]
+Stop = Literal["tolerance", "stall", "budget"]
+
+# Points evaluated at once: few enough that a layer's values stay in the cache.
+CHUNK = 4096
+
+
+@dataclass(frozen=True)
+class Network:
+    """`sizes` is (inputs, hidden widths…, outputs); `parameters` is laid out as in network.py."""
+
+    sizes: tuple[int, ...]
+    activation: Activation
+    parameters: Array
+
+    def forward(self, inputs: Array, tangents: Array | None = None) -> Forward:
+        return Forward(layers(self.sizes, self.parameters), self.activation, inputs, tangents)
+
+    def __call__(self, inputs: Array) -> Array:
+        """(m, inputs) to (m, outputs)."""
+        starts = range(0, max(len(inputs), 1), CHUNK)
+        return np.concatenate([self.forward(inputs[i : i + CHUNK]).value for i in starts])
+
+
+@dataclass(frozen=True)
+class History:
+    """Losses after `steps` steps: `train` and `test` in total, then each term unweighted."""
+
+    steps: Indices
+    train: Array
+    test: Array
+    pde: Array
+    boundary: Array
+    data: Array
+
+
+def history_of(rows: Sequence[Sequence[float] | Array]) -> History:
+    """From rows in the order of History's fields."""
+    steps, *losses = np.array(rows, dtype=float).reshape(-1, len(fields(History))).T.copy()
+    return History(steps.astype(np.int64), *losses)
+
+
+def join(histories: Sequence[History]) -> History:
+    """One training after another, with the steps counted on."""
+    rows: list[Array] = []
+    for history in histories:
+        table = np.column_stack([getattr(history, field.name) for field in fields(History)])
+        table[:, 0] += rows[-1][0] if rows else 0
+        rows.extend(table)
+    return history_of(rows)

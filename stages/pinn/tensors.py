@@ -1,0 +1,60 @@
+"""Where networks train, and the user's formulas on torch."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import sympy
+import torch
+from torch import Tensor
+
+from stages.numerics.compiled import interpreter
+from stages.numerics.program import flatten
+from stages.problem.arrays import Array
+from stages.problem.errors import InputError
+from stages.problem.training import Device
+
+# Below this many floating-point operations a step, launching kernels costs a GPU more than it
+# saves: a step is some hundreds of launches of 10 µs, in which time one core does about 10⁸.
+_WORK_WORTH_A_GPU = 1e9
+# NumPy's names that mean something else in torch, or nothing.
+_TORCH_NAMES = {"power": "pow", "equal": "eq"}
+
+
+def choose_device(requested: Device, work: float) -> torch.device:
+    """`work` is the rough number of floating-point operations in one training step."""
+    if requested == "cpu" or (requested == "auto" and work < _WORK_WORTH_A_GPU):
+        return torch.device("cpu")
+    if torch.cuda.is_available():
+        return torch.device("cuda")
+    if requested == "cuda":
+        raise InputError("--device", "cuda was asked for, but torch finds no CUDA device")
+    return torch.device("cpu")
+
+
+def to_tensor(values: Any, device: torch.device) -> Tensor:
+    return torch.from_numpy(np.array(values, dtype=np.float64)).to(device)
+
+
+def to_array(values: Tensor) -> Array:
+    return values.detach().cpu().numpy()
+
+
+def compile_tensors(
+    symbols: Sequence[sympy.Symbol], formulas: Any, device: torch.device
+) -> Callable[[Tensor], Tensor]:
+    """Formulas of shape S as a differentiable map from (…, len(symbols)) to (…, *S)."""
+    table = np.array(formulas, dtype=object)
+    program = flatten(symbols, [sympy.sympify(entry, strict=True) for entry in table.flat])
+    run = interpreter(
+        program,
+        lambda name: getattr(torch, _TORCH_NAMES.get(name, name)),
+        lambda value: to_tensor(value, device),
+    )
+
+    def evaluate(points: Tensor) -> Tensor:
+        columns = points.unbind(-1)
+        values = torch.broadcast_tensors(columns[0], *run(*columns))[1:]
+        return torch.stack(values, dim=-1).reshape(points.shape[:-1] + table.shape)
+
+    return evaluate
