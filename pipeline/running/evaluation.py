@@ -29,6 +29,14 @@ class Request:
     redo: tuple[str, ...] = ()
     dry_run: bool = False
 
+    @classmethod
+    def of(cls, stage: str | None, until: str, force: bool, dry_run: bool = False) -> "Request":
+        for name in {stage or until, until} - set(STAGES):
+            raise InputError("stage", f'"{name}" is not one of {", ".join(STAGES)}')
+        stages = (stage,) if stage else STAGES[: STAGES.index(until) + 1]
+        last = STAGES.index(stages[-1])
+        return cls(stages, STAGES[: last + 1] if force else stages if stage else (), dry_run)
+
 
 class NoValue(Exception):
     """A planner awaited a job that failed or was left for later."""
@@ -107,7 +115,8 @@ class Evaluation:
     async def _decide(self, job: Job, mode: _Mode) -> Outcome:
         needs = dependencies(job)
         inputs = dict(zip(needs, await asyncio.gather(*(self._settle(j, mode) for j in needs))))
-        redo = job.stage in self._request.redo
+        # A job that this run only looks at is not redone.
+        redo = job.stage in self._request.redo and (mode is not _Mode.LOOK or self._request.dry_run)
         for other, outcome in inputs.items():
             if outcome.postponed:
                 return self._behind(job, other, redo)
@@ -130,7 +139,9 @@ class Evaluation:
         earlier = self._publisher.latest(job.name, job.plan.prefix)
         if redo or earlier is None:
             return Outcome(State.DUE, "it is to be redone" if redo else "it has no result yet")
-        if changes := differences(earlier.parts, key_parts(job, {}) | {"inputs": earlier.parts["inputs"]}):
+        if changes := differences(
+            earlier.parts, key_parts(job, {}) | {"inputs": earlier.parts["inputs"]}
+        ):
             return Outcome(State.DUE, changes)
         return Outcome(State.UNDECIDED, f"if {due.name} comes out differently")
 
@@ -149,7 +160,9 @@ class Evaluation:
             return Outcome(state, str(reply.error), error=reply.error)
         hashes = {path: digest(content) for path, content in reply.files.items()}
         root = job.root or "results"
-        record = Record(job.name, job.plan.prefix, root, hashes, key_of(parts), parts, reply.seconds)
+        record = Record(
+            job.name, job.plan.prefix, root, hashes, key_of(parts), parts, reply.seconds
+        )
         self._publisher.hold(record, reply.files)
         if mode is _Mode.RUN:
             self._publisher.add(record)

@@ -79,15 +79,19 @@ class LocalPool(Pool):
     seconds that they take to start.
     """
 
-    def __init__(self, caller: Caller, workers: int) -> None:
-        super().__init__(caller, slots=workers)
-        self._workers = workers
+    def __init__(self, caller: Caller, workers: int | None) -> None:
+        super().__init__(caller, slots=workers or 0)
+        self._workers = workers or 0
         self._heavy_jobs = 0
         self._processes = False
         self._clients: dict[bool, Client] = {}
         self._started = ExitStack()
 
     async def run(self, prepare: Callable[[], Call], priority: Priority, heavy: bool) -> Reply:
+        if not self._workers:  # Asked only now, so that a cached run never imports dask.
+            from dask.system import CPU_COUNT
+
+            self._free = self._workers = CPU_COUNT
         self._heavy_jobs += heavy
         self._processes |= self._heavy_jobs > 1 and self._workers > 1
         try:

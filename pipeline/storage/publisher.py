@@ -57,6 +57,7 @@ class Publisher:
         self._held: dict[str, bytes] = {}
         for record in read_manifest(self._manifest):
             self._index(record)
+        self._earlier = len(self._records)
         recall_summaries(self._summaries)
 
     def find(self, key: str, prefix: str) -> Record | None:
@@ -109,7 +110,9 @@ class Publisher:
             if file.target.is_file()
             and (file.target not in wanted or self._hash(file.target) != wanted[file.target].hash)
         }
-        self._write(self._summaries, saved_summaries())
+        self._manifest.parent.mkdir(parents=True, exist_ok=True)
+        if len(self._records) > self._earlier:
+            self._write(self._summaries, saved_summaries())
         kept = []
         for target, file in outgoing.items():
             if (target, _file_hash(target)) not in ours:

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stages.problem.arrays import Array
+from stages.problem.arrays import Array, Mask
 
 Face = tuple[int, int]
 """(axis, side), with side 0 at the lower end. A ball's one axis is its radius."""
 
 INNER: Face = (0, 0)
 OUTER: Face = (0, 1)
+
+_ROUNDING = 1e-12  # A point this far outside, relative to the coordinates, is on the wall.
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,10 @@ class Ball:
 
 
 Domain = Box | Ball
+
+
+def contains(domain: Domain, points: Array) -> Mask:
+    return domain.depth(points) >= -_ROUNDING * np.abs([domain.lower, domain.upper]).max()
 
 
 def unit_sphere_area(dimension: int) -> float:

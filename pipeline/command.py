@@ -1,0 +1,133 @@
+"""The command line. Only what is asked for is imported, so `--help` and `--list` are instant."""
+
+import argparse
+import gc
+import io
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from pipeline.layout import STAGES
+from pipeline.study.files import built_in_studies, find_study, open_study
+from stages.problem.errors import InputError
+
+MOST_WORKERS = 1024
+
+_INTERRUPTED = 128 + signal.SIGINT
+_THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000  # At the default, collecting is a third of import time.
+
+
+def main() -> NoReturn:
+    options = _parser().parse_intermixed_args()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace", line_buffering=True)
+    try:
+        status = _act(options)
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        status = 2
+    except BrokenPipeError:
+        os._exit(1)
+    except KeyboardInterrupt:
+        print(
+            "\nInterrupted. Finished jobs are kept, and the next run goes on from them.",
+            file=sys.stderr,
+        )
+        status = _INTERRUPTED
+    # A normal exit would wait for jobs still running on threads, then unload torch and VTK slowly.
+    sys.stdout.flush()
+    os._exit(status)
+
+
+def _act(options: argparse.Namespace) -> int:
+    if options.list:
+        for name in built_in_studies():
+            print(f"{name:<18} {open_study(name).table['title']}")
+        return 0
+    if options.show:
+        sys.stdout.buffer.write(find_study(options.show).read_bytes())
+        return 0
+    os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))  # The workers are the parallelism.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    from pipeline.session import run_command
+
+    return run_command(options)
+
+
+def _workers(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= MOST_WORKERS:
+        raise argparse.ArgumentTypeError(f"must be a whole number from 1 to {MOST_WORKERS}")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description="Curvature, geodesics, geodesic spheres and minimal surfaces, for ParaView.",
+        epilog="Exit status: 0, every result was produced; 1, one could not be; 2, bad input.",
+    )
+    add = parser.add_argument
+    add(
+        "studies",
+        nargs="*",
+        metavar="STUDY",
+        help="a built-in name or a TOML file; by default the papers' eight studies",
+    )
+    add(
+        "--out",
+        type=Path,
+        default=Path(),
+        metavar="DIR",
+        help="where data/results/ and paraview_states/ go",
+    )
+    add(
+        "--stage",
+        type=str.lower,
+        choices=STAGES,
+        metavar="NAME",
+        help=f"redo one stage, then stop: {', '.join(STAGES)}",
+    )
+    add("--force", action="store_true", help="redo every stage")
+    add("--dry-run", action="store_true", help="say what would run, or may, and why; write nothing")
+    add(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="override a setting, as in sphere.radius=2; may repeat",
+    )
+    add("--name", help="keep this run's results under another name")
+    where = parser.add_mutually_exclusive_group().add_argument
+    where(
+        "--workers",
+        type=_workers,
+        metavar="N",
+        help="local dask workers; by default the usable cores",
+    )
+    where("--scheduler", metavar="ADDRESS", help="use an existing dask cluster")
+    add(
+        "--device",
+        type=str.lower,
+        choices=("auto", "cpu", "cuda"),
+        default="auto",
+        help="where networks train",
+    )
+    add("--list", action="store_true", help="list the built-in studies")
+    add("--show", metavar="NAME", help="print a built-in study, to start your own from")
+    add(
+        "--open",
+        action="store_true",
+        help="open the first study in ParaView; without ParaView, its report",
+    )
+    add("--view", metavar="NAME", help="open this view instead of the main one")
+    add(
+        "--export",
+        type=Path,
+        metavar="DIR",
+        help="copy the states with their data into a folder that opens anywhere",
+    )
+    return parser

@@ -1,0 +1,68 @@
+"""The jobs of a whole study. Its checks are awaited first, so that bad input solves nothing."""
+
+from pipeline.plan import Plan
+from pipeline.plans.fit import plan_fit, plan_fit_outputs
+from pipeline.plans.geodesic import plan_geodesic
+from pipeline.plans.geometry import (
+    check_geodesic_study,
+    check_surface_study,
+    plan_geometry,
+    plan_metric,
+    plan_operator,
+)
+from pipeline.plans.rays import plan_rays
+from pipeline.plans.sphere import plan_manifold, plan_sphere
+from pipeline.plans.surface import plan_surface
+from pipeline.study.fitting import fitted, geodesic_fit, surface_fit
+from pipeline.study.geodesics import geodesic_study
+from pipeline.study.metrics import read_ambient, read_metric
+from pipeline.study.model import FitStudy
+from pipeline.study.reading import Study
+from pipeline.study.surfaces import surface_study
+
+
+async def plan_study(plan: Plan, study: Study) -> None:
+    """Declare every job up to the metrics stage."""
+    await (_plan_surface_study if study.settings.surface else _plan_geodesic_study)(plan, study)
+    plan_tables(plan)
+
+
+def plan_tables(plan: Plan) -> None:
+    sections = [job.optional for job in plan.sections]
+    plan.files("metrics/tables", "stages.metrics.tables:table_files", sections=sections)
+
+
+async def _plan_geodesic_study(plan: Plan, study: Study) -> None:
+    metric = await plan_metric(plan, read_metric(study))
+    posed = geodesic_study(study, metric)
+    await check_geodesic_study(plan, posed)
+    if study.settings.fit:
+        fit = geodesic_fit(study, metric)
+        posed = geodesic_study(await _plan_fitted(plan, study, fit), metric)
+        plan.sections.append(plan_fit_outputs(plan, fit, posed))
+    plan.sections.insert(0, plan_geometry(plan, posed))
+    if posed.geodesic:
+        plan.sections.append(plan_geodesic(plan, posed))
+    if posed.rays:
+        plan.sections.append(plan_rays(plan, posed))
+    if posed.sphere:
+        plan.sections.append(plan_sphere(plan, posed))
+    plan_manifold(plan, posed)
+
+
+async def _plan_surface_study(plan: Plan, study: Study) -> None:
+    density = await plan_operator(plan, *read_ambient(study))
+    posed = surface_study(study, density)
+    # Until the unknowns are fitted, `exact` has no equation to satisfy.
+    jumps = await check_surface_study(
+        plan, posed.problem, None if study.settings.fit else posed.exact
+    )
+    if study.settings.fit:
+        fit = surface_fit(study, density)
+        posed = surface_study(await _plan_fitted(plan, study, fit), density)
+        plan.sections.append(plan_fit_outputs(plan, fit, posed))
+    plan.sections.append(await plan_surface(plan, posed, jumps))
+
+
+async def _plan_fitted(plan: Plan, study: Study, fit: FitStudy) -> Study:
+    return fitted(study, await plan_fit(plan, fit))

@@ -1,0 +1,165 @@
+"""A study's stored results, for use in Python. Reading them needs neither the cache nor the study."""
+
+import json
+import os
+import warnings
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pipeline.layout import artifact_path
+from pipeline.running.metrics_file import METRICS_FILE
+from pipeline.running.outcomes import DELIVERED, State, StudyOutcome
+from pipeline.storage.artifacts import FormatError, decode, require_readable
+from pipeline.storage.publisher import UNFINISHED, UNFINISHED_TEXT
+from stages.problem.arrays import Array
+from stages.problem.domains import contains
+
+Method = Literal["baseline", "pinn"]
+
+# A later run may replace the files, so this much is read at once, the smallest files first.
+_BYTES_READ_AT_ONCE = 128 * 2**20
+
+
+def load(folder: str | os.PathLike[str]) -> "Result":
+    """The results in a study's folder, such as data/results/scherk."""
+    path = Path(folder).expanduser().absolute()
+    if not (path / "artifacts").is_dir():
+        raise FileNotFoundError(
+            f"{path} holds no results: give a folder such as data/results/<study>"
+        )
+    if (path / UNFINISHED).exists():
+        warnings.warn(f"{path}: {UNFINISHED_TEXT.strip()}", stacklevel=2)
+    return Result(path)
+
+
+class Result:
+    """The results as they were when this object was made.
+
+    After `run`, `status` is the command's exit status, `errors` says what couldn't be produced, and
+    `computed` names the jobs that ran.
+    """
+
+    def __init__(self, folder: Path, outcome: StudyOutcome | None = None) -> None:
+        self.folder = folder
+        self.status = outcome.status if outcome else DELIVERED
+        self.errors = outcome.errors if outcome else ()
+        jobs = outcome.jobs if outcome else {}
+        self.computed = tuple(name for name, job in jobs.items() if job.state is State.RAN)
+        path = folder / METRICS_FILE
+        self.metrics: dict[str, Any] = json.loads(path.read_bytes()) if path.exists() else {}
+        require_readable(self.metrics.get("format_version", 0))
+        self._files = _snapshot(folder)
+        self._values: dict[str, Any] = {}
+
+    def __repr__(self) -> str:
+        return f"<Result in {self.folder}>"
+
+    def artifact(self, name: str) -> Any:
+        """The value of the job `name`, such as "pinn/seed-1234"."""
+        if name not in self._values:
+            try:
+                self._values[name] = decode(self._content(name))
+            except FormatError as error:
+                raise FormatError(f"{self.folder / artifact_path(name)} is {error}") from error
+        return self._values[name]
+
+    @cached_property
+    def geometry(self) -> Any:
+        """The curvature tensors, or a surface's operator, as SymPy objects."""
+        return self.artifact(
+            "geometry/operator" if self._has("geometry/operator") else "geometry/curvature"
+        )
+
+    def mesh(self, name: str) -> Any:
+        """The mesh vtk/<name> as a PyVista data set; for a series, a MultiBlock of its members."""
+        import pyvista
+
+        from stages.mesh.files import to_pyvista
+
+        stem = name.partition(".")[0]
+        numbered = (f"mesh/{stem}-{index:03d}" for index in range(len(self._files)))
+        frames = [self.artifact(job) for job in numbered if self._has(job)]
+        value = (
+            self.artifact(f"mesh/{stem}")
+            if self._has(f"mesh/{stem}")
+            else tuple(filter(None, frames))
+        )
+        if not value:
+            present = sorted({path.stem for path in self.folder.glob("vtk/*.*")})
+            raise KeyError(
+                f'there is no mesh "{name}"; this study has {", ".join(present) or "none"}'
+            )
+        if isinstance(value, tuple):
+            return pyvista.MultiBlock(
+                {f"{f.label} = {f.value:.12g}": to_pyvista(f.mesh) for f in value}
+            )
+        return to_pyvista(value)
+
+    def geodesic(
+        self, tau: ArrayLike, method: Method | None = None, seed: int | None = None
+    ) -> Array:
+        """The points at `tau`, with one more axis for the coordinates; NaN where it didn't reach."""
+        taus = np.asarray(tau, dtype=float)
+        points = self._solution("geodesic", method, seed)(taus.ravel())
+        return points.reshape(*taus.shape, points.shape[-1])
+
+    def surface(
+        self, points: ArrayLike, method: Method | None = None, seed: int | None = None
+    ) -> Array:
+        """u at points whose last axis holds the coordinates; NaN outside the domain."""
+        solution = self._solution("surface", method, seed)
+        domain, given = solution.domain, np.asarray(points, dtype=float)
+        if domain.dimension == 1 and given.shape[-1:] != (1,):
+            given = given[..., None]
+        if given.shape[-1:] != (domain.dimension,):
+            raise ValueError(
+                f"points need {domain.dimension} coordinates, not the shape {given.shape}"
+            )
+        inside = contains(domain, given)
+        heights = np.full(inside.shape, np.nan)
+        if inside.any():
+            heights[inside] = solution(given[inside])
+        return heights[()]
+
+    def _solution(self, section: str, method: Method | None, seed: int | None) -> Any:
+        """By default the one that the study delivers."""
+        reported = self.metrics.get(section, {})
+        if reported.get("status") in ("no_solution", "not_found", "failed"):
+            raise LookupError(f"the study has no {section}: its status is {reported['status']}")
+        if method not in (None, "baseline", "pinn"):
+            raise ValueError(f'method must be "baseline" or "pinn", not {method!r}')
+        if seed is None and (method or reported.get("method", "baseline")) == "baseline":
+            return self.artifact(f"baseline/{section}")
+        seed = (reported.get("pinn") or {}).get("best_seed") if seed is None else seed
+        if seed is None:
+            raise LookupError(f"the study has no trained network for a {section}")
+        return self.artifact(f"pinn/seed-{seed}")
+
+    def _has(self, name: str) -> bool:
+        return self.folder / artifact_path(name) in self._files
+
+    def _content(self, name: str) -> bytes:
+        path = self.folder / artifact_path(name)
+        if path not in self._files:
+            raise LookupError(f"{self.folder} has no result {name}")
+        known = self._files[path]
+        if isinstance(known, bytes):
+            return known
+        if not path.exists() or path.stat().st_mtime_ns != known:
+            raise LookupError(f"a later run has replaced {path}: load the folder again")
+        return path.read_bytes()
+
+
+def _snapshot(folder: Path) -> dict[Path, bytes | int]:
+    """Each artifact's content, or past the budget its time of change."""
+    files: dict[Path, bytes | int] = {}
+    budget = _BYTES_READ_AT_ONCE
+    found = ((path.stat(), path) for path in folder.glob("artifacts/*/*.h5"))
+    for status, path in sorted(found, key=lambda entry: entry[0].st_size):
+        budget -= status.st_size
+        files[path] = path.read_bytes() if budget > 0 else status.st_mtime_ns
+    return files

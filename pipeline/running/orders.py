@@ -1,0 +1,123 @@
+"""One study to run: its settings, its name, and its claim to its folders."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline.layout import Folders
+from pipeline.storage.artifacts import FORMAT_VERSION, FormatError, require_readable
+from pipeline.study.files import Source
+from pipeline.study.model import Description
+from pipeline.study.overrides import Override, apply
+from pipeline.study.reading import Study, read_study
+from pipeline.study.spelling import canonical
+from stages.problem.errors import InputError
+from stages.problem.training import Device
+
+STUDY_FILE = "artifacts/study.json"
+LONGEST_NAME = 100
+
+_BUILT_IN, _FROM_PYTHON = "the built-in study", "a dict in Python"
+_RESERVED = {"gallery", "index.html", "readme.md"}  # These sit beside the studies' folders.
+# A paper's numbers no longer apply once any other section has been overridden.
+_SECTIONS_THAT_KEEP_THE_PROBLEM = ("baseline", "pinn", "slices", "view", "title", "reported")
+
+
+@dataclass(frozen=True)
+class Order:
+    """`origin` tells this study from another of the same name; `named` says the user chose the name."""
+
+    name: str
+    named: bool
+    origin: str
+    study: Study
+    folders: Folders
+
+    @property
+    def rank(self) -> int:
+        """Quick studies come first. A surface's dimension is the best guide to its cost."""
+        surface = self.study.settings.surface
+        return len(surface.coordinates) if surface else 0
+
+    @property
+    def description(self) -> Description:
+        settings = self.study.settings
+        table = json.dumps(self.study.table, sort_keys=True, ensure_ascii=False, default=str)
+        return Description(self.name, settings.title or self.name, table, settings.reported)
+
+    def study_file(self) -> bytes:
+        stored = {
+            "format_version": FORMAT_VERSION,
+            "origin": self.origin,
+            "settings": self.study.table,
+        }
+        return json.dumps(stored, indent=2, sort_keys=True).encode()
+
+    def claim_folders(self) -> None:
+        """Refuse to overwrite another study's results, or those of a later release."""
+        try:
+            stored = json.loads((self.folders.results / STUDY_FILE).read_bytes())
+            version, owner = int(stored["format_version"]), str(stored["origin"])
+        except (FileNotFoundError, ValueError, LookupError, TypeError):
+            return
+        try:
+            require_readable(version)
+        except FormatError as error:
+            raise InputError(
+                "--name", f"{self.folders.results} is {error}, or choose another name"
+            ) from error
+        moved = (
+            owner not in (_BUILT_IN, _FROM_PYTHON) and not (self.folders.results / owner).exists()
+        )
+        if owner != self.origin and not moved and not self.named:
+            shown = (
+                owner
+                if owner in (_BUILT_IN, _FROM_PYTHON)
+                else (self.folders.results / owner).resolve()
+            )
+            raise InputError(
+                "--name",
+                f'the results called "{self.name}" come from {shown}: give this study a name of its own',
+            )
+
+
+def order(
+    source: Source, out: Path, name: str | None, overrides: tuple[Override, ...], device: Device
+) -> Order:
+    table = apply(canonical(source.table), overrides)
+    if any(change.path[0] not in _SECTIONS_THAT_KEEP_THE_PROBLEM for change in overrides):
+        table.pop("reported", None)
+    study = read_study(table, source.folder, device)
+    chosen = source.stem if name is None else name
+    _check_name(chosen)
+    folders = Folders.of(out, chosen)
+    return Order(chosen, name is not None, _origin(source, folders), study, folders)
+
+
+def _check_name(name: str) -> None:
+    if (
+        not name.strip()
+        or name.startswith(".")
+        or re.search(r"[/\\\x00-\x1f]", name)
+        or len(name) > LONGEST_NAME
+    ):
+        raise InputError(
+            "--name",
+            f"{name!r} can't name a folder: use up to {LONGEST_NAME} characters, with no slash or leading dot",
+        )
+    if name.lower() in _RESERVED:
+        raise InputError("--name", f'"{name}" is reserved: choose another name')
+
+
+def _origin(source: Source, folders: Folders) -> str:
+    if source.path is None:
+        return _FROM_PYTHON
+    if source.built_in:
+        return _BUILT_IN
+    path = source.path.resolve()
+    if path.drive != folders.results.drive:
+        return path.as_posix()
+    # Relative, so that a project folder can be moved or sent on.
+    return Path(os.path.relpath(path, folders.results)).as_posix()

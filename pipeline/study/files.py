@@ -1,0 +1,105 @@
+"""Finding a study by its name or path, and reading its TOML."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from stages.problem.errors import InputError
+
+PAPERS_STUDIES = (
+    "geodesic-sphere",
+    "scherk",
+    "radial-2d",
+    "four-curves-2d",
+    "folded-3d",
+    "waves-3d",
+    "wire-3d",
+    "radial-4d",
+)
+LARGEST_STUDY_BYTES = 2**20
+DEEPEST_NESTING = 16
+
+_BUILT_IN = Path(__file__).parents[1] / "studies"
+
+StudyLike = str | os.PathLike[str] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A study's table as it was written. `path` is None for one given as a dict."""
+
+    table: dict[str, Any]
+    path: Path | None
+
+    @property
+    def built_in(self) -> bool:
+        return self.path is not None and self.path.parent == _BUILT_IN
+
+    @property
+    def stem(self) -> str:
+        return self.path.stem if self.path else "study"
+
+    @property
+    def folder(self) -> Path:
+        """Where the files that the study names are looked for."""
+        return self.path.parent if self.path else Path.cwd()
+
+
+def built_in_studies() -> dict[str, Path]:
+    others = sorted({path.stem for path in _BUILT_IN.glob("*.toml")} - set(PAPERS_STUDIES))
+    return {name: _BUILT_IN / f"{name}.toml" for name in (*PAPERS_STUDIES, *others)}
+
+
+def open_study(study: StudyLike) -> Source:
+    if isinstance(study, Mapping):
+        return Source(plain_values(study), None)
+    path = find_study(study)
+    return Source(plain_values(parse_toml(read_text(path, LARGEST_STUDY_BYTES, ""))), path)
+
+
+def find_study(study: str | os.PathLike[str]) -> Path:
+    known = built_in_studies()
+    if isinstance(study, str) and study.lower() in known:
+        return known[study.lower()]
+    if Path(study).expanduser().is_file():
+        return Path(study).expanduser().absolute()
+    from pipeline.study.spelling import suggestion  # Brings the schema, which --show doesn't need.
+
+    hint = suggestion(Path(study).stem, known)
+    raise InputError("", f"no such file, and no built-in study of that name; {hint}")
+
+
+def read_text(path: Path, most_bytes: int, key: str) -> str:
+    try:
+        if path.stat().st_size > most_bytes:
+            raise InputError(key, f"{path.name} is over the limit of {most_bytes // 2**20} MB")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(key, f"can't read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(key, f"{path.name} is not UTF-8 text: save it as UTF-8") from error
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except ValueError as error:
+        hint = "; formulas and names go in straight quotes" if "Invalid value" in str(error) else ""
+        raise InputError("", f"not valid TOML: {error}{hint}") from error
+    except RecursionError as error:
+        raise InputError("", f"nested deeper than the limit of {DEEPEST_NESTING}") from error
+
+
+def plain_values(value: Any, depth: int = 0) -> Any:
+    """A copy in TOML's own types: callers in Python also pass tuples, arrays, paths and SymPy."""
+    if depth > DEEPEST_NESTING:
+        raise InputError("", f"nested deeper than the limit of {DEEPEST_NESTING}")
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, Mapping):
+        return {str(k): plain_values(v, depth + 1) for k, v in value.items() if v is not None}
+    if isinstance(value, list | tuple | range):
+        return [plain_values(item, depth + 1) for item in value]
+    return value if isinstance(value, bool | int | float) else str(value)

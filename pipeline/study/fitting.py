@@ -1,0 +1,156 @@
+"""The `[fit]` section, and the study that the fitted values make."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import sympy
+
+from pipeline.study.geodesics import read_vector
+from pipeline.study.model import FitStudy
+from pipeline.study.observations import KEY, read_columns
+from pipeline.study.overrides import Override, apply
+from pipeline.study.reading import Study, read_study, require_length
+from pipeline.study.schema import FitTable
+from pipeline.study.scope import blaming
+from pipeline.study.solving import GEODESIC_DEFAULTS, Defaults, read_solving, surface_defaults
+from pipeline.study.spelling import suggestion
+from pipeline.study.surfaces import symbolic_problem
+from pipeline.study.velocities import Vector, normalized
+from stages.problem.density import AreaDensity
+from stages.problem.domains import contains
+from stages.problem.errors import InputError
+from stages.problem.fitting import GeodesicFit, Observations, SurfaceFit, Unknown
+from stages.problem.formula.names import declare
+from stages.problem.geodesics import Metric
+
+_VECTORS = ("start", "velocity")
+
+
+def geodesic_fit(study: Study, symbolic: Metric) -> FitStudy:
+    table, geodesic, scope = _table(study), study.settings.geodesic, study.scope
+    if geodesic is None or geodesic.velocity is None:
+        raise InputError("fit", "needs a [geodesic] with a start and a velocity, or a [surface]")
+    names = _unknown_names(study, _VECTORS)
+    if "velocity" in names and geodesic.normalize:
+        raise InputError(
+            "geodesic.normalize",
+            "can't be used when the velocity is unknown: the observed tau sets its scale",
+        )
+    unknowns = _parameters(study, names)
+    free = [unknown.symbol for unknown in unknowns]
+    vectors = []
+    for name in _VECTORS:
+        key, texts = f"geodesic.{name}", getattr(geodesic, name)
+        vector = read_vector(key, texts, scope, symbolic, free=free)
+        if name in names:
+            components = _components(table, name, scope.valued(key, vector), symbolic)
+            unknowns += components
+            vector = tuple(component.symbol for component in components)
+        vectors.append(vector)
+    start, velocity = vectors
+    metric = scope.valued("metric", symbolic, free)
+    symbols, guesses = [u.symbol for u in unknowns], np.array([[u.guess for u in unknowns]])
+    velocity = normalized("geodesic", geodesic.normalize, metric, start, velocity, symbols, guesses)
+    columns = [["tau"], *([x.name] for x in metric.coordinates)]
+    numbers, rows = read_columns(study.folder / table.observations, columns)
+    _refuse_rows(table, rows, numbers[:, 0] < 0, "tau is negative, but the geodesic starts at 0")
+    observations = Observations(numbers[:, :1], numbers[:, 1:])
+    return _with_solving(
+        study,
+        GEODESIC_DEFAULTS,
+        GeodesicFit(metric, start, velocity, tuple(unknowns), observations),
+    )
+
+
+def surface_fit(study: Study, density: AreaDensity) -> FitStudy:
+    table = _table(study)
+    unknowns = _parameters(study, _unknown_names(study, ()))
+    problem = study.scope.valued(
+        "surface", symbolic_problem(study, density), [u.symbol for u in unknowns]
+    )
+    nudged = fitted(study, {u.symbol.name: u.guess * (1 + 1e-9) + 1e-9 for u in unknowns})
+    if any(
+        getattr(nudged.settings.surface, n) != getattr(study.settings.surface, n)
+        for n in ("box", "ball")
+    ):
+        raise InputError("fit.unknown", "the domain can't depend on an unknown")
+    names = [x.name for x in problem.coordinates]
+    height = [name for name in ("u", density.height.name) if name not in names]
+    numbers, rows = read_columns(study.folder / table.observations, [*([x] for x in names), height])
+    _refuse_rows(
+        table, rows, ~contains(problem.domain, numbers[:, :-1]), "the point is outside the domain"
+    )
+    fit = SurfaceFit(problem, tuple(unknowns), Observations(numbers[:, :-1], numbers[:, -1:]))
+    return _with_solving(study, surface_defaults(problem.dimension), fit)
+
+
+def fitted(study: Study, values: dict[str, float]) -> Study:
+    """The study with `values`, by the unknowns' names, in place of the first guesses."""
+    written = dict(zip(study.scope.parameters, study.settings.parameters))
+    changes = [
+        Override(("parameters", written[n]), float(v)) for n, v in values.items() if n in written
+    ]
+    for vector in _VECTORS:
+        if components := [float(v) for name, v in values.items() if name.startswith(f"{vector}.")]:
+            changes.append(Override(("geodesic", vector), components))
+    return read_study(apply(study.table, tuple(changes)), study.folder, study.device)
+
+
+def _table(study: Study) -> FitTable:
+    assert study.settings.fit is not None
+    return study.settings.fit
+
+
+def _with_solving(study: Study, defaults: Defaults, fit: GeodesicFit | SurfaceFit) -> FitStudy:
+    solving = read_solving(study, defaults)
+    if not solving.seeds:
+        raise InputError("pinn.enabled", "a [fit] needs the PINN")
+    return FitStudy(**vars(solving), fit=fit)
+
+
+def _unknown_names(study: Study, vectors: Sequence[str]) -> list[str]:
+    """The unknowns' names as the study declares them."""
+    table, known = _table(study), [*study.scope.parameters, *vectors]
+    names = []
+    for written in table.unknown:
+        with blaming("fit.unknown"):
+            name = declare(written).name
+        if name not in known and name.lower() not in vectors:
+            raise InputError(
+                "fit.unknown", f'"{written}" is not in [parameters]; {suggestion(name, known)}'
+            )
+        names.append(name if name in known else name.lower())
+    for name in table.bounds.keys() - {*table.unknown, *names}:
+        raise InputError(f"fit.bounds.{name}", f"is not an unknown; {suggestion(name, names)}")
+    return list(dict.fromkeys(names))
+
+
+def _parameters(study: Study, names: list[str]) -> list[Unknown]:
+    symbols = [study.scope.parameters[name] for name in names if name in study.scope.parameters]
+    bounds = _table(study).bounds
+    return [_unknown(x.name, x, study.scope.values[x], bounds.get(x.name)) for x in symbols]
+
+
+def _components(table: FitTable, name: str, guess: Vector, metric: Metric) -> list[Unknown]:
+    bounds = table.bounds.get(name)
+    each = bounds if isinstance(bounds, list) else [bounds] * metric.dimension
+    require_length(f"fit.bounds.{name}", each, metric.coordinates)
+    symbols = (sympy.Symbol(f"{name}.{x.name}", real=True) for x in metric.coordinates)
+    return [_unknown(name, *entry) for entry in zip(symbols, guess, each)]
+
+
+def _unknown(name: str, symbol: sympy.Symbol, guess: sympy.Expr, bounds: object) -> Unknown:
+    bounds = bounds or (-math.inf, math.inf)
+    if not isinstance(bounds, tuple) or not bounds[0] < bounds[1]:
+        raise InputError(f"fit.bounds.{name}", "must be [low, high], with low below high")
+    if not bounds[0] <= float(guess) <= bounds[1]:
+        raise InputError(
+            f"fit.bounds.{name}", f"the first guess, {float(guess):g}, is outside them"
+        )
+    return Unknown(symbol, float(guess), *bounds)
+
+
+def _refuse_rows(table: FitTable, rows: list[int], bad: np.ndarray, cause: str) -> None:
+    if bad.any():
+        raise InputError(KEY, f"{table.observations}: row {rows[bad.argmax()]}: {cause}")

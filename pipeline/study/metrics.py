@@ -1,0 +1,110 @@
+"""The `[metric]` section, with its parameters left as symbols."""
+
+from itertools import combinations
+
+import sympy
+
+from pipeline.study.reading import Study, axis_of, one_of, require_length
+from pipeline.study.schema import MetricTable
+from pipeline.study.scope import Scope, blaming
+from stages.problem.errors import InputError
+from stages.problem.formula.names import declare_function
+from stages.problem.formula.reader import read_line_element, read_margins
+from stages.problem.geodesics import Metric
+
+Symbols = tuple[sympy.Symbol, ...]
+
+
+def read_metric(study: Study) -> Metric:
+    table, scope = study.settings.metric, study.scope
+    assert table is not None
+    coordinates = scope.declare("metric.coordinates", table.coordinates)
+    declared = _declared(table, scope, coordinates)
+    with blaming("metric.domain"):
+        domain = [m for text in table.domain for m in read_margins(text, scope.names(declared))]
+    periods = {axis_of("metric.periods", x, coordinates): p for x, p in table.periods.items()}
+    return Metric(
+        coordinates,
+        _matrix(table, scope, coordinates, declared),
+        tuple(domain),
+        tuple(periods.get(axis) for axis in range(len(coordinates))),
+    )
+
+
+def read_ambient(study: Study) -> tuple[Symbols, sympy.Symbol, sympy.ImmutableMatrix]:
+    """A surface's coordinates, its height, and the metric around it in that order."""
+    table, scope = study.settings.surface, study.scope
+    assert table is not None
+    coordinates = scope.declare("surface.coordinates", table.coordinates)
+    if table.height:
+        (height,) = scope.declare("surface.height", [table.height], coordinates)
+    elif study.settings.metric:
+        raise InputError(
+            "surface.height", "is required with a [metric]: name the coordinate that u is"
+        )
+    else:
+        taken = scope.names(coordinates)
+        names = ("u" + "_" * n for n in range(len(taken) + 1))
+        height = sympy.Symbol(next(name for name in names if name not in taken), real=True)
+    if not study.settings.metric:
+        return coordinates, height, sympy.ImmutableMatrix(sympy.eye(len(coordinates) + 1))
+    metric = read_metric(study)
+    if set(metric.coordinates) != {*coordinates, height}:
+        wanted = ", ".join(x.name for x in (*coordinates, height))
+        raise InputError(
+            "metric.coordinates", f"must be the surface's coordinates and height: {wanted}"
+        )
+    order = [metric.coordinates.index(x) for x in (*coordinates, height)]
+    return coordinates, height, metric.matrix.extract(order, order)
+
+
+def _declared(table: MetricTable, scope: Scope, coordinates: Symbols) -> tuple[sympy.Expr, ...]:
+    symbols = (*coordinates, *scope.declare("metric.symbols", table.symbols, coordinates))
+    with blaming("metric.functions"):
+        functions = [declare_function(text, scope.names(symbols)) for text in table.functions]
+    scope.declare("metric.functions", [function.name for function in functions], symbols)
+    return (*symbols, *functions)
+
+
+def _matrix(
+    table: MetricTable, scope: Scope, coordinates: Symbols, declared: tuple[sympy.Expr, ...]
+) -> sympy.ImmutableMatrix:
+    key = "metric." + one_of("metric", table, "line_element", "matrix", "embedding")
+    if table.line_element is not None:
+        with blaming(key):
+            return read_line_element(table.line_element, coordinates, scope.names(declared))
+    if table.embedding is not None:
+        if len(table.embedding) < len(coordinates):
+            raise InputError(key, "needs at least as many entries as there are coordinates")
+        position = [
+            scope.formula(f"{key}[{i}]", x, declared) for i, x in enumerate(table.embedding)
+        ]
+        tangents = sympy.ImmutableMatrix(position).jacobian(coordinates)
+        return tangents.T * tangents
+    assert table.matrix is not None
+    require_length(key, table.matrix, coordinates)
+    rows = []
+    for i, row in enumerate(table.matrix):
+        require_length(f"{key}[{i}]", row, coordinates)
+        rows.append([scope.formula(f"{key}[{i}][{j}]", x, declared) for j, x in enumerate(row)])
+    for i, j in combinations(range(len(rows)), 2):
+        if not same_formula(rows[i][j], rows[j][i]):
+            raise InputError(
+                key,
+                f"is not symmetric: [{i}][{j}] is {table.matrix[i][j]}, but [{j}][{i}] is {table.matrix[j][i]}",
+            )
+        rows[j][i] = rows[i][j]
+    return sympy.ImmutableMatrix(rows)
+
+
+def same_formula(a: sympy.Expr, b: sympy.Expr) -> bool:
+    """Whether two ways of writing agree, judged at a few unremarkable points to many digits."""
+    if a == b:
+        return True
+    unknowns = sorted((a - b).atoms(sympy.Symbol, sympy.core.function.AppliedUndef), key=str)
+    for shift in (-2, 0, 1):
+        point = {x: sympy.Float(shift + 0.3719 + 0.1237 * i, 40) for i, x in enumerate(unknowns)}
+        left, right = (side.xreplace(point).evalf(40) for side in (a, b))
+        if (abs(left - right) - 1e-30 * (abs(left) + abs(right))).is_positive:
+            return False
+    return True

@@ -1,0 +1,99 @@
+"""Changing single settings, for `--set` and for sweeps."""
+
+import copy
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from pipeline.study.files import parse_toml, plain_values
+from pipeline.study.spelling import canonical, canonical_path
+from stages.problem.errors import InputError
+
+_ASSIGNMENT = re.compile(r"""((?:"[^"]*"|'[^']*'|[^="'])+)=(.*)""", re.DOTALL)
+_KEY_PART = re.compile(r""""([^"]*)"|'([^']*)'|([^.\[\]\s]+)""")
+_ALTERNATIVES = (
+    ("metric", {"line_element"}, {"matrix"}, {"embedding"}),
+    ("geodesic", {"end"}, {"velocity", "tau", "normalize"}),
+    ("surface", {"box"}, {"ball"}),
+    ("slices", {"count"}, {"values"}),
+)
+"""A section and groups of its settings. Setting one group takes the place of the others."""
+
+
+@dataclass(frozen=True)
+class Override:
+    """A value of None removes the setting."""
+
+    path: tuple[str, ...]
+    value: Any
+
+    @property
+    def key(self) -> str:
+        return ".".join(self.path)
+
+
+def override(key: str, value: Any) -> Override:
+    path = canonical_path("".join(part) for part in _KEY_PART.findall(key))
+    if not path:
+        raise InputError("--set", "the setting's name is empty")
+    return Override(path, None if value is None else plain_values(value))
+
+
+def parse_assignment(text: str) -> Override:
+    """KEY=VALUE, where VALUE is TOML or else a bare word or formula."""
+    if not (match := _ASSIGNMENT.fullmatch(text)):
+        raise InputError("--set", f'"{text}" must have the form KEY=VALUE')
+    key, written = match[1], match[2].strip()
+    try:
+        return override(key, parse_toml(f"value = {written}")["value"])
+    except InputError:
+        return override(key, written or None)
+
+
+def apply(table: dict[str, Any], overrides: tuple[Override, ...]) -> dict[str, Any]:
+    table = copy.deepcopy(table)
+    for change in overrides:
+        _make_room(table, change)
+    for change in overrides:
+        _assign(table, change)
+    return canonical(table)
+
+
+def _make_room(table: dict[str, Any], change: Override) -> None:
+    section, *rest = change.path
+    settings = table.get(section)
+    if not rest or change.value is None or not isinstance(settings, dict):
+        return
+    if section == "parameters" and rest[0] not in settings:
+        raise InputError(change.key, f"the study's parameters are {', '.join(settings)}")
+    if section == "pinn" and isinstance(settings.get("paper"), dict):
+        # Under the paper's recipe the file's [pinn.paper] would win over what was asked for.
+        _assign(table, Override(("pinn", "paper", *rest), None))
+    for name, *groups in _ALTERNATIVES:
+        if name == section and any(rest[0] in group for group in groups):
+            for other in (key for group in groups if rest[0] not in group for key in group):
+                settings.pop(other, None)
+
+
+def _assign(table: dict[str, Any], change: Override) -> None:
+    place: Any = table
+    *parents, last = change.path
+    for name in parents:
+        if isinstance(place, dict) and name not in place:
+            if change.value is None:
+                return
+            place[name] = {}
+        place = place[_subscript(place, name, change)]
+    subscript = _subscript(place, last, change)
+    if change.value is not None:
+        place[subscript] = change.value
+    elif isinstance(place, list) or subscript in place:
+        del place[subscript]
+
+
+def _subscript(place: Any, name: str, change: Override) -> Any:
+    if isinstance(place, dict):
+        return name
+    if isinstance(place, list) and name.isdecimal() and int(name) < len(place):
+        return int(name)
+    raise InputError(change.key, f'there is no entry "{name}" to set')

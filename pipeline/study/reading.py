@@ -1,0 +1,115 @@
+"""Checking a study's table against the schema."""
+
+from collections.abc import Sequence, Sized
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import sympy
+from pydantic import ValidationError
+
+from pipeline.study.schema import Settings, Table
+from pipeline.study.scope import Scope, blaming
+from pipeline.study.spelling import suggestion
+from stages.problem.errors import InputError
+from stages.problem.formula.names import declare
+from stages.problem.training import Device
+
+GEODESIC_SECTIONS = ("geodesic", "rays", "sphere", "view")
+
+T = TypeVar("T", bound=Table)
+
+_CAUSES = {
+    "missing": "is required",
+    "list_type": "must be a list in square brackets",
+    "tuple_type": "must be a pair [low, high]",
+    "dict_type": "must be a table",
+    "model_type": "must be a table",
+    "string_type": "must be text in quotes",
+    "int_from_float": "must be a whole number",
+    "less_than_equal": "is over the limit of {le:,}",
+    "too_long": "has {actual_length:,} entries, over the limit of {max_length:,}",
+    "too_short": "needs at least {min_length} entries",
+    "value_error": "{error}",
+}
+
+
+@dataclass(frozen=True)
+class Study:
+    """`table` is as written, with overrides; `folder` is where the files that it names are."""
+
+    table: dict[str, Any]
+    settings: Settings
+    scope: Scope
+    folder: Path
+    device: Device
+
+
+def read_study(table: dict[str, Any], folder: Path, device: Device) -> Study:
+    scope = Scope(table.get("parameters", {}))
+    settings = validated(Settings, table, scope)
+    _check_sections(settings)
+    return Study(table, settings, scope, folder, device)
+
+
+def validated(model: type[T], table: Any, scope: Scope, at: str = "") -> T:
+    try:
+        return model.model_validate(table, context={"number": scope.number})
+    except ValidationError as errors:
+        error = errors.errors()[0]
+        steps = (step for step in error["loc"] if "[" not in str(step))  # Not a union's branch.
+        key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
+        cause = error["msg"].replace("Input should", "must")
+        if error["type"] in _CAUSES:
+            cause = _CAUSES[error["type"]].format_map(error.get("ctx", {}))
+        raise InputError((at + key).lstrip("."), cause) from None
+
+
+def one_of(section: str, table: Table, *names: str) -> str:
+    """The name of the one alternative that is given."""
+    given = [name for name in names if getattr(table, name) is not None]
+    if len(given) != 1:
+        problem = f"has both {given[0]} and {given[1]}" if given else "is incomplete"
+        raise InputError(section, f"{problem}: give one of {', '.join(names)}")
+    return given[0]
+
+
+def require_length(key: str, entries: Sized, coordinates: Sized) -> None:
+    if len(entries) != len(coordinates):
+        raise InputError(
+            key, f"has {len(entries)} entries, but there are {len(coordinates)} coordinates"
+        )
+
+
+def require_rising(key: str, intervals: Sequence[tuple[float, float]]) -> None:
+    for index, (low, high) in enumerate(intervals):
+        if not low < high:
+            raise InputError(
+                f"{key}[{index}]", f"must be [low, high], but {low:g} is not below {high:g}"
+            )
+
+
+def axis_of(key: str, name: str, coordinates: Sequence[sympy.Symbol]) -> int:
+    with blaming(key):
+        symbol = declare(name.strip())
+    if symbol not in coordinates:
+        hint = suggestion(name, (x.name for x in coordinates))
+        raise InputError(key, f'"{name}" is not a coordinate; {hint}')
+    return coordinates.index(symbol)
+
+
+def _check_sections(settings: Settings) -> None:
+    if not settings.surface and not settings.metric:
+        raise InputError("metric", "a study needs a [metric] or a [surface]")
+    for section in GEODESIC_SECTIONS:
+        if settings.surface and getattr(settings, section):
+            raise InputError(section, "a study is about geodesics or about a [surface], not both")
+    if settings.metric and any(
+        (settings.surface, settings.geodesic, settings.rays, settings.sphere)
+    ):
+        for name in ("symbols", "functions"):
+            if getattr(settings.metric, name):
+                raise InputError(
+                    f"metric.{name}",
+                    "these have no values, so only curvature can be computed; use [parameters] or a formula",
+                )

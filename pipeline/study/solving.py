@@ -1,0 +1,59 @@
+"""The solvers' settings, with their defaults and the papers' presets."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pipeline.study.model import Solving
+from pipeline.study.reading import Study
+from pipeline.study.schema import PinnTable, TrainingTable
+from stages.problem.errors import InputError
+from stages.problem.training import LossWeights, Training
+
+_FIRST_SEED = 1234
+
+
+@dataclass(frozen=True)
+class Defaults:
+    baseline_tolerance: float
+    pinn_tolerance: float
+    seeds: int
+    paper: dict[str, Any]
+
+
+_ADAM = {"optimizer": ["adam"], "learning_rate": 1e-3}
+_GEODESIC_PAPER = _ADAM | {"widths": [64, 64, 64, 64], "steps": 10_000, "interior_points": 100}
+_SURFACE_PAPER = _ADAM | {"widths": [32, 64, 128, 64], "steps": 1000, "interior_points": 1000}
+
+GEODESIC_DEFAULTS = Defaults(1e-12, 1e-10, 10, _GEODESIC_PAPER)
+
+
+def surface_defaults(dimension: int) -> Defaults:
+    tolerances = (1e-7, 1e-6) if dimension <= 2 else (1e-4, 1e-4)
+    return Defaults(*tolerances, 2, _SURFACE_PAPER)
+
+
+def read_solving(study: Study, defaults: Defaults) -> Solving:
+    baseline, pinn = study.settings.baseline, study.settings.pinn or PinnTable.model_construct()
+    paper = pinn.recipe == "paper"
+    layers = [defaults.paper, _given(pinn), _given(pinn.paper)] if paper else [_given(pinn)]
+    chosen = {name: value for layer in layers for name, value in layer.items()}
+    weights = {name: w for layer in layers for name, w in layer.get("weights", {}).items()}
+    seeds = tuple(chosen.pop("seeds", range(_FIRST_SEED, _FIRST_SEED + defaults.seeds)))
+    if len(set(seeds)) < len(seeds):
+        raise InputError("pinn.seeds", "a seed is listed twice")
+    chosen["optimizers"] = chosen.pop("optimizer", Training.optimizers)
+    chosen = {name: tuple(v) if isinstance(v, list) else v for name, v in chosen.items()}
+    chosen |= {"weights": LossWeights(**weights), "plain": paper, "device": study.device}
+    return Solving(
+        (baseline and baseline.tolerance) or defaults.baseline_tolerance,
+        Training(**{"tolerance": defaults.pinn_tolerance} | chosen),
+        seeds if pinn.enabled else (),
+    )
+
+
+def _given(table: TrainingTable | None) -> dict[str, Any]:
+    return (
+        table.model_dump(include=set(TrainingTable.model_fields), exclude_none=True)
+        if table
+        else {}
+    )

@@ -1,0 +1,64 @@
+"""Setting names in any letter case, and the nearest name when one is unknown."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Any, get_args
+
+from pipeline.study.schema import Settings, Table
+from stages.problem.errors import InputError
+
+# Spellings that are too far from the right name for a nearest match to find it.
+_SYNONYMS = {"lr": "learning_rate", "epochs": "steps", "iterations": "steps", "layers": "widths"}
+
+
+def canonical(table: dict[str, Any], model: type[Table] = Settings, at: str = "") -> dict[str, Any]:
+    """`table` with its setting names as the schema spells them. The user's own names are kept."""
+    result = {}
+    for key, value in table.items():
+        name, inner = _setting(key, model, at)
+        if name in result:
+            raise InputError(at + name, "is given twice, in different letter case")
+        nested = inner and isinstance(value, dict)
+        result[name] = canonical(value, inner, f"{at}{name}.") if inner and nested else value
+    return result
+
+
+def canonical_path(path: Iterable[str]) -> tuple[str, ...]:
+    names: list[str] = []
+    model: type[Table] | None = Settings
+    for key in path:
+        name, model = (
+            _setting(key, model, "".join(f"{n}." for n in names)) if model else (key, None)
+        )
+        names.append(name)
+    return tuple(names)
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name."""
+    by_lower = {candidate.lower(): candidate for candidate in known}
+    if nearest := get_close_matches(_SYNONYMS.get(name, name).lower(), by_lower, n=1):
+        return f'did you mean "{by_lower[nearest[0]]}"?'
+    return f"the choices are {', '.join(by_lower.values())}" if by_lower else "there are none"
+
+
+def _setting(key: str, model: type[Table], at: str) -> tuple[str, type[Table] | None]:
+    fields = _fields(model)
+    name = key.strip().lower()
+    if name in fields:
+        return name, fields[name]
+    homes = [home for home, inner in _fields(Settings).items() if inner and name in _fields(inner)]
+    hint = suggestion(name, fields)
+    if homes and not hint.endswith("?"):
+        hint = "it belongs in " + " or ".join(f"[{home}]" for home in homes)
+    raise InputError(at + key, f"unknown {'setting' if at else 'section'}; {hint}")
+
+
+def _fields(model: type[Table]) -> dict[str, type[Table] | None]:
+    """Each setting's name, and its own table's type if it is one."""
+
+    def table_in(annotation: Any) -> type[Table] | None:
+        kinds = (annotation, *get_args(annotation))
+        return next((k for k in kinds if isinstance(k, type) and issubclass(k, Table)), None)
+
+    return {f.alias or name: table_in(f.annotation) for name, f in model.model_fields.items()}

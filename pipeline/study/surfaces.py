@@ -1,0 +1,154 @@
+"""The `[surface]` section, as a problem with numbers."""
+
+from collections.abc import Iterator
+from itertools import combinations, product
+
+import numpy as np
+import sympy
+
+from pipeline.study.model import SurfaceStudy
+from pipeline.study.reading import Study, axis_of, one_of, require_length, require_rising
+from pipeline.study.schema import SurfaceTable
+from pipeline.study.scope import Scope, blaming
+from pipeline.study.slices import read_slices
+from pipeline.study.solving import read_solving, surface_defaults
+from stages.problem.density import AreaDensity
+from stages.problem.domains import INNER, OUTER, Ball, Box, Domain, Face, contains
+from stages.problem.errors import InputError
+from stages.problem.surfaces import Boundary, Piece, SurfaceProblem
+
+MOST_WIRE_FRAME_DIMENSIONS = 4  # A frame in d dimensions is about 3^d problems.
+
+Symbols = tuple[sympy.Symbol, ...]
+
+_ON_THE_WALL = 1e-6  # As a share of the width: "x=3.141593" names the wall at π.
+
+
+def surface_study(study: Study, density: AreaDensity) -> SurfaceStudy:
+    table, scope = study.settings.surface, study.scope
+    assert table is not None
+    problem = scope.valued("surface", symbolic_problem(study, density))
+    exact = table.exact and scope.formula("surface.exact", table.exact, problem.coordinates)
+    probes = np.zeros((len(table.probes), problem.dimension))
+    for index, probe in enumerate(table.probes):
+        require_length(f"surface.probes[{index}]", probe, problem.coordinates)
+        probes[index] = probe
+    for index in np.flatnonzero(~contains(problem.domain, probes))[:1]:
+        place = ", ".join(f"{x:g}" for x in probes[index])
+        raise InputError(f"surface.probes[{index}]", f"({place}) is outside the domain")
+    return SurfaceStudy(
+        **vars(read_solving(study, surface_defaults(problem.dimension))),
+        problem=problem,
+        exact=None if table.exact is None else scope.valued("surface.exact", exact),
+        probes=probes,
+        slices=read_slices(study.settings.slices, problem.coordinates, problem.domain),
+    )
+
+
+def symbolic_problem(study: Study, density: AreaDensity) -> SurfaceProblem:
+    """The problem with parameters still in its formulas."""
+    table, scope, coordinates = study.settings.surface, study.scope, density.coordinates
+    assert table is not None
+    domain = _domain(table, coordinates)
+    source = scope.formula("surface.source", table.source, coordinates)
+    return SurfaceProblem(domain, _boundary(table, scope, coordinates, domain), density, source)
+
+
+def _domain(table: SurfaceTable, coordinates: Symbols) -> Domain:
+    one_of("surface", table, "box", "ball")
+    if table.box is not None:
+        require_length("surface.box", table.box, coordinates)
+        require_rising("surface.box", table.box)
+        return Box(*np.array(table.box).T.copy())
+    ball = table.ball
+    assert ball is not None
+    require_length("surface.ball.center", ball.center, coordinates)
+    if len(coordinates) < 2:
+        raise InputError("surface.ball", "needs two coordinates or more; an interval is a box")
+    if ball.inner_radius >= ball.radius:
+        raise InputError("surface.ball.inner_radius", "must be less than the radius")
+    if table.boundary_on == "edges":
+        raise InputError("surface.boundary_on", "a ball has no edges")
+    return Ball(np.array(ball.center), ball.radius, ball.inner_radius)
+
+
+def _boundary(table: SurfaceTable, scope: Scope, coordinates: Symbols, domain: Domain) -> Boundary:
+    # Up to 2D the edges are the faces.
+    on = table.boundary_on if domain.dimension > 2 else "faces"
+    if on == "edges" and domain.dimension > MOST_WIRE_FRAME_DIMENSIONS:
+        raise InputError(
+            "surface.boundary_on",
+            f"wire frames are limited to {MOST_WIRE_FRAME_DIMENSIONS} dimensions",
+        )
+    meeting = 1 if on == "faces" else domain.dimension - 1
+    pieces: dict[tuple[Face, ...], Piece] = {}
+    for name, text in table.boundary.items():
+        key = "surface.boundary" + ("" if list(table.boundary) == ["default"] else f'."{name}"')
+        faces = _faces(key, name, scope, coordinates, domain)
+        if faces in pieces:
+            raise InputError(key, f'is the same place as "{pieces[faces].key}"')
+        if len(faces) > meeting:
+            hint = '; for a wire frame set boundary_on = "edges"' if on == "faces" else ""
+            raise InputError(key, f"is less than a whole {on[:-1]}{hint}")
+        pieces[faces] = Piece(name, faces, scope.formula(key, text, coordinates))
+    default = pieces.pop((), None)
+    boundary = Boundary(tuple(pieces[f] for f in sorted(pieces)), default and default.formula, on)
+    for cell in _cells(domain, meeting):
+        if boundary.formula_on(cell) is None:
+            place = _cell_name(cell, coordinates, domain)
+            raise InputError(
+                "surface.boundary", f'the {on[:-1]} "{place}" has no data; give it, or a "default"'
+            )
+    return boundary
+
+
+def _faces(
+    key: str, name: str, scope: Scope, coordinates: Symbols, domain: Domain
+) -> tuple[Face, ...]:
+    """The faces that meet at the place called `name`: none for "default"."""
+    word = name.strip().lower()
+    if word == "default":
+        return ()
+    if isinstance(domain, Ball):
+        face = {"inner": INNER, "outer": OUTER}.get(word)
+        if face is None or face not in domain.faces:
+            raise InputError(
+                key, 'the parts of a ball are "outer" and, with an inner_radius, "inner"'
+            )
+        return (face,)
+    faces = sorted(_face(key, part, scope, coordinates, domain) for part in name.split(","))
+    if len(dict(faces)) < len(faces):
+        raise InputError(key, "names a coordinate twice; give each face its own entry")
+    return tuple(faces)
+
+
+def _face(key: str, equation: str, scope: Scope, coordinates: Symbols, box: Box) -> Face:
+    name, equals, text = equation.partition("=")
+    if not equals:
+        raise InputError(
+            key,
+            f'name a face like "{_cell_name(box.faces[:1], coordinates, box)}", or use "default"',
+        )
+    axis = axis_of(key, name, coordinates)
+    with blaming(key):
+        value = scope.number(text)
+    low, high = box.lower[axis], box.upper[axis]
+    for side, wall in enumerate((low, high)):
+        if abs(value - wall) <= _ON_THE_WALL * (high - low):
+            return axis, side
+    raise InputError(
+        key, f"is not on the boundary: {coordinates[axis]} runs from {low:.9g} to {high:.9g}"
+    )
+
+
+def _cells(domain: Domain, meeting: int) -> Iterator[tuple[Face, ...]]:
+    if isinstance(domain, Ball):
+        return ((face,) for face in domain.faces)
+    axes = combinations(range(domain.dimension), meeting)
+    return (tuple(zip(fixed, sides)) for fixed in axes for sides in product((0, 1), repeat=meeting))
+
+
+def _cell_name(cell: tuple[Face, ...], coordinates: Symbols, domain: Domain) -> str:
+    if isinstance(domain, Ball):
+        return "outer" if cell == (OUTER,) else "inner"
+    return ",".join(f"{coordinates[face[0]]}={domain.wall(face):.9g}" for face in cell)

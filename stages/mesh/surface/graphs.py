@@ -1,0 +1,123 @@
+"""The graphs of u and of g over a domain or its sections, and the wire around them."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from stages.mesh.results import Mesh, Part, Shape
+from stages.mesh.surface.fields import extension, fields_at
+from stages.mesh.surface.grids import Grid, grid
+from stages.mesh.surface.results import Delivery
+from stages.mesh.surface.sections import Section, sections
+from stages.numerics.compiled import compile_formulas
+from stages.problem.arrays import Array, Indices
+from stages.problem.domains import Face
+from stages.problem.slices import Slices
+
+# Odd, so that the middle, where data often has a kink, is a grid line.
+_RESOLUTION = {1: 513, 2: 129}
+_SECTION_RESOLUTION = 65
+_PARTS_IN_A_ROW = 3
+_PART_SPACING = 1.3  # In widths of the domain.
+
+Patch = tuple[Array, Indices, dict[str, Array]]
+"""Points in a section's own coordinates, cells, and fields of which the first is the height."""
+
+
+def surface_graph(delivery: Delivery | None, slices: Slices) -> Mesh | None:
+    def patches(section: Section, nodes: Grid) -> list[Patch]:
+        assert delivery is not None
+        points = section.lift(nodes.points)
+        fields = fields_at(delivery, points)
+        if len(section.origin) > 2:  # The drawn points are shifted, and lack the held coordinates.
+            fields["coordinates"] = points
+        return [(nodes.points, _cover(nodes), fields)]
+
+    return _assemble(delivery, slices, patches)
+
+
+def extension_graph(delivery: Delivery | None, slices: Slices) -> Mesh | None:
+    if not (g := delivery and extension(delivery)):
+        return None
+    return _assemble(
+        delivery,
+        slices,
+        lambda section, nodes: [
+            (nodes.points, _cover(nodes), {"g": g(section.lift(nodes.points))})
+        ],
+    )
+
+
+def wire(delivery: Delivery | None, slices: Slices) -> Mesh | None:
+    """The boundary curves, at the heights that the user gave wherever there are any."""
+
+    def edge(section: Section, nodes: Grid, face: Face) -> Patch:
+        assert delivery is not None
+        problem, rim = delivery.problem, nodes.rim(face)
+        faces = section.faces_at(face)
+        heights: Callable[[Array], Array] = delivery.solution
+        if problem.boundary.on == "faces" or len(faces) >= problem.dimension - 1:
+            heights = compile_formulas(problem.coordinates, problem.boundary.formula_on(faces))
+        numbers = np.arange(len(rim))
+        cells = numbers[:, None] if len(rim) == 1 else Grid(rim, numbers).cells
+        return rim, cells, {"u": heights(section.lift(rim))}
+
+    return _assemble(
+        delivery, slices, lambda s, nodes: [edge(s, nodes, face) for face in s.region.faces]
+    )
+
+
+def _cover(nodes: Grid) -> Indices:
+    return nodes.cells if nodes.numbers.ndim == 1 else nodes.triangles
+
+
+def _assemble(
+    delivery: Delivery | None, slices: Slices, patches: Callable[[Section, Grid], list[Patch]]
+) -> Mesh | None:
+    if delivery is None or not (cuts := sections(delivery.problem.domain, slices)):
+        return None
+    d = delivery.problem.dimension
+    resolution = slices.resolution or _RESOLUTION.get(d, _SECTION_RESOLUTION)
+    parts = [_part(delivery, section, index, cuts[0]) for index, section in enumerate(cuts)]
+    points: list[Array] = []
+    cells, fields = [], []
+    for index, (section, part) in enumerate(zip(cuts, parts)):
+        for base, patch_cells, values in patches(section, grid(section.region, resolution)):
+            cells.append(patch_cells + sum(map(len, points)))
+            heights = next(iter(values.values()))
+            points.append(np.column_stack([base, heights, np.zeros(len(base))])[:, :3] + part.shift)
+            fields.append(values | ({"part": np.full(len(base), float(index))} if d > 2 else {}))
+    joined = {name: np.concatenate([values[name] for values in fields]) for name in fields[0]}
+    return _finite_mesh(np.concatenate(points), np.concatenate(cells), joined, parts, d)
+
+
+def _finite_mesh(
+    points: Array, cells: Indices, fields: dict[str, Array], parts: list[Part], dimension: int
+) -> Mesh:
+    """Without the points where a formula has no value, as g may not inside the domain."""
+    kept = np.isfinite(points).all(axis=1)
+    cells = (np.cumsum(kept) - 1)[cells[kept[cells].all(axis=1)]]
+    shapes: tuple[Shape, ...] = ("vertex", "line", "triangle")
+    fields = {name: values[kept] for name, values in fields.items()}
+    return Mesh(
+        points[kept],
+        shapes[cells.shape[1] - 1],
+        cells,
+        fields,
+        parts[0].axes,
+        tuple(parts) if dimension > 2 else (),
+    )
+
+
+def _part(delivery: Delivery, section: Section, index: int, first: Section) -> Part:
+    problem = delivery.problem
+    names = [x.name for x in problem.coordinates]
+    title = ", ".join(f"{names[axis]} = {value:.6g}" for axis, value in section.plane)
+    axes = (*(names[axis] for axis in section.free), problem.density.height.name, "")[:3]
+    # Sections over different coordinates start from one corner, so that the rows line up.
+    domain = problem.domain
+    step = _PART_SPACING * np.max(domain.upper - domain.lower)
+    row, column = divmod(index, _PARTS_IN_A_ROW)
+    shift = step * np.array([column, -row, 0])
+    shift[: len(first.free)] += domain.lower[first.free] - domain.lower[section.free]
+    return Part(title, axes, tuple(shift.tolist()))

@@ -1,0 +1,7 @@
+"""A sweep's members as the frames of one series."""
+
+from stages.mesh.results import Frame, Mesh, Volume
+
+
+def member_frame(mesh: Mesh | Volume | None, label: str, value: float) -> Frame | None:
+    return None if mesh is None else Frame(label, value, mesh)

@@ -1,0 +1,100 @@
+"""A sweep's results against the settings that it varies."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from stages.metrics.results import Cell, Section, Table
+
+_RESULTS = (
+    "geometry.scalar_curvature_at_point",
+    "geodesic.status",
+    "geodesic.length",
+    "geodesic.tau",
+    "geodesic.pinn.status",
+    "geodesic.pinn.rmse",
+    "sphere.status",
+    "sphere.area",
+    "sphere.volume",
+    "sphere.conjugate_radius",
+    "surface.status",
+    "surface.area",
+    "surface.baseline.error",
+    "surface.pinn.status",
+    "surface.pinn.area",
+    "surface.pinn.error",
+    "surface.pinn.error_estimate",
+    "surface.pinn.pde_loss",
+    "surface.pinn.boundary_loss",
+)
+
+
+def sweep_section(settings: Sequence[str], members: Sequence[dict[str, Any]]) -> Section:
+    """Each member has its `folder`, its `values`, its `sections`, and a `refusal` or None."""
+    entries = [_entry(member) for member in members]
+    results = [_results(entry["metrics"]) for entry in entries]
+    columns = list(dict.fromkeys(name for row in results for name in row))
+    rows = tuple(
+        (*member["values"], *(row.get(name) for name in columns), entry["status"])
+        for member, entry, row in zip(members, entries, results)
+    )
+    failed = [entry for entry in entries if entry["status"] != "ok"]
+    return Section(
+        "sweep",
+        {"settings": list(settings), "members": entries},
+        headline=(
+            (
+                "Sweep",
+                f"{', '.join(settings)}: {len(entries) - len(failed)} of {len(entries)} members gave every result",
+            ),
+            ("Table", "tables/sweep.csv"),
+        ),
+        tables=(
+            Table("sweep", "Results against the setting", (*settings, *columns, "member"), rows),
+        ),
+        notes=tuple(f"{entry['folder']}: {entry['reason']}" for entry in failed),
+        delivered=not failed,
+    )
+
+
+def _entry(member: dict[str, Any]) -> dict[str, Any]:
+    sections: list[Section | None] = member["sections"]
+    lacking = [section for section in sections if not (section and section.delivered)]
+    reason = member["refusal"]
+    if lacking and not reason:
+        reason = " ".join(lacking[0].notes) if lacking[0] else "one of its jobs failed"
+    return {
+        "folder": member["folder"],
+        "values": list(member["values"]),
+        "status": "failed" if reason or lacking else "ok",
+        "reason": reason,
+        "metrics": {
+            section.name: _without_seeds(section.values) for section in sections if section
+        },
+    }
+
+
+def _without_seeds(values: dict[str, Any]) -> dict[str, Any]:
+    """The member's own metrics.json has them."""
+    return {
+        k: _without_seeds(v) if isinstance(v, dict) else v
+        for k, v in values.items()
+        if k != "seeds"
+    }
+
+
+def _results(metrics: dict[str, Any]) -> dict[str, Cell]:
+    flat = _flat(metrics, "")
+    lists = ("geodesic.end[", "surface.probes[", "fit.parameters.")
+    wanted = [*_RESULTS, *(name for name in flat if name.startswith(lists))]
+    return {name: flat[name] for name in wanted if flat.get(name) is not None}
+
+
+def _flat(item: Any, path: str) -> dict[str, Cell]:
+    item = item.tolist() if hasattr(item, "tolist") else item
+    if isinstance(item, dict):
+        parts = ((f"{path}.{key}".lstrip("."), value) for key, value in item.items())
+    elif isinstance(item, list | tuple):
+        parts = ((f"{path}[{index}]", value) for index, value in enumerate(item))
+    else:
+        return {path: item}
+    return {name: cell for at, value in parts for name, cell in _flat(value, at).items()}
