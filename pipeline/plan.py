@@ -45,8 +45,8 @@ class IfPresent:
 class Plan:
     """The jobs of one study, or of one member of a sweep.
 
-    A job among another's inputs, also inside a tuple, list or dict, arrives as its value. `sections`
-    lists the jobs whose values make up metrics.json.
+    A job among another's inputs, also inside a tuple, list or dict, arrives as its value.
+    `sections` lists the jobs whose values make up metrics.json.
     """
 
     folders: Folders

@@ -1,4 +1,4 @@
-"""A study's stored results, for use in Python. Reading them needs neither the cache nor the study."""
+"""A study's stored results in Python. Reading them needs neither the cache nor the study."""
 
 import json
 import os
@@ -102,7 +102,7 @@ class Result:
     def geodesic(
         self, tau: ArrayLike, method: Method | None = None, seed: int | None = None
     ) -> Array:
-        """The points at `tau`, with one more axis for the coordinates; NaN where it didn't reach."""
+        """The points at `tau`, with a last axis for the coordinates; NaN past its end."""
         taus = np.asarray(tau, dtype=float)
         points = self._solution("geodesic", method, seed)(taus.ravel())
         return points.reshape(*taus.shape, points.shape[-1])

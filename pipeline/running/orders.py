@@ -27,7 +27,7 @@ _SECTIONS_THAT_KEEP_THE_PROBLEM = ("baseline", "pinn", "slices", "view", "title"
 
 @dataclass(frozen=True)
 class Order:
-    """`origin` tells this study from another of the same name; `named` says the user chose the name."""
+    """`origin` tells this study from others of its name; `named` is whether the user chose that."""
 
     name: str
     named: bool
@@ -79,7 +79,8 @@ class Order:
             )
             raise InputError(
                 "--name",
-                f'the results called "{self.name}" come from {shown}: give this study a name of its own',
+                f'the results called "{self.name}" come from {shown}: '
+                "give this study a name of its own",
             )
 
 
@@ -105,7 +106,8 @@ def _check_name(name: str) -> None:
     ):
         raise InputError(
             "--name",
-            f"{name!r} can't name a folder: use up to {LONGEST_NAME} characters, with no slash or leading dot",
+            f"{name!r} can't name a folder: use up to {LONGEST_NAME} characters, "
+            "with no slash or leading dot",
         )
     if name.lower() in _RESERVED:
         raise InputError("--name", f'"{name}" is reserved: choose another name')

@@ -99,7 +99,7 @@ def _value(leaf: Any) -> Any:
 
 
 class _ThreadLimit:
-    """Sums then add up in one order on any machine. The last job out restores the caller's counts."""
+    """One thread a job, so that sums keep their order. The last job out restores the counts."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

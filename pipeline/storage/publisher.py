@@ -62,8 +62,7 @@ class Publisher:
 
     def find(self, key: str, prefix: str) -> Record | None:
         """A result with this key whose files are all intact; by preference, that of `prefix`."""
-        latest_first = sorted(self._by_key[key][::-1], key=lambda record: record.prefix != prefix)
-        for record in latest_first:
+        for record in sorted(self._by_key[key], key=lambda r: r.prefix == prefix)[::-1]:
             if all(self._source(content) for content in record.files.values()):
                 return record
         return None

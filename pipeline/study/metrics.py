@@ -91,7 +91,8 @@ def _matrix(
         if not same_formula(rows[i][j], rows[j][i]):
             raise InputError(
                 key,
-                f"is not symmetric: [{i}][{j}] is {table.matrix[i][j]}, but [{j}][{i}] is {table.matrix[j][i]}",
+                f"is not symmetric: [{i}][{j}] is {table.matrix[i][j]}, "
+                f"but [{j}][{i}] is {table.matrix[j][i]}",
             )
         rows[j][i] = rows[i][j]
     return sympy.ImmutableMatrix(rows)

@@ -56,7 +56,7 @@ class FitStudy(Solving):
 class Description:
     """For the report: the study's name and settings, and numbers that a paper gave for it.
 
-    `settings` is the study file as JSON text. `reported` maps dotted paths in metrics.json to numbers.
+    `settings` is the study file as JSON text. `reported` is by dotted paths into metrics.json.
     """
 
     name: str

@@ -34,7 +34,7 @@ class _Cell:
 
 
 def read_columns(path: Path, names: Sequence[Sequence[str]]) -> tuple[Array, list[int]]:
-    """One column for each entry of `names`, which lists what its header may say; and row numbers."""
+    """A column for each of `names`, which lists what its header may say; and the row numbers."""
     text = read_text(path, LARGEST_FILE_BYTES, KEY)
     try:
         delimiter, header_row, header, columns = _find_header(text, names)
@@ -81,7 +81,7 @@ def _find_header(
 
 
 def _matching(header: list[str], spellings: Sequence[str], exact: set[str]) -> list[int]:
-    """The columns with this name; failing that, in another letter case if no other name claims them."""
+    """The columns with this name; else in another letter case, unless another name has them."""
     if same := [i for i, cell in enumerate(header) if cell in spellings]:
         return same
     loose = {_folded(spelling) for spelling in spellings}
@@ -95,7 +95,8 @@ def _folded(name: str) -> str:
 def _cells(number: int, row: list[str], header: list[str], columns: list[int]) -> Iterator[_Cell]:
     if any(row[len(header) :]):
         raise ValueError(
-            f"row {number} has more cells than the header; is a comma both decimal mark and separator?"
+            f"row {number} has more cells than the header; "
+            "is a comma both decimal mark and separator?"
         )
     for column in columns:
         yield _Cell(number, header[column], row[column] if column < len(row) else "")
@@ -121,7 +122,8 @@ def _check_decimal_marks(cells: list[_Cell], delimiter: str) -> None:
         first = unusual[0]
         raise _unreadable(
             first,
-            f'"{first.text}" may be a decimal or thousands; save it with commas between cells and decimal points',
+            f'"{first.text}" may be a decimal or thousands; '
+            "save the file with decimal points, and commas between its cells",
         )
 
 

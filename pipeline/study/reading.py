@@ -111,5 +111,6 @@ def _check_sections(settings: Settings) -> None:
             if getattr(settings.metric, name):
                 raise InputError(
                     f"metric.{name}",
-                    "these have no values, so only curvature can be computed; use [parameters] or a formula",
+                    "these have no values, so only curvature can be computed; "
+                    "use [parameters] or a formula",
                 )

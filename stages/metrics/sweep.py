@@ -44,7 +44,7 @@ def sweep_section(settings: Sequence[str], members: Sequence[dict[str, Any]]) ->
         headline=(
             (
                 "Sweep",
-                f"{', '.join(settings)}: {len(entries) - len(failed)} of {len(entries)} members gave every result",
+                f"{len(entries) - len(failed)} of {len(entries)} members gave every result",
             ),
             ("Table", "tables/sweep.csv"),
         ),
