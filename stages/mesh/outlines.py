@@ -40,6 +40,7 @@ def join(stem: str, outlines: Sequence[Outline | None]) -> Outline | None:
         file=series_path(stem),
         bounds=_bounds(np.concatenate([frame.bounds for frame in frames])),
         ranges={field: (min(values), max(values)) for field, values in extremes.items()},
+        gaps=tuple(sorted({field for frame in frames for field in frame.gaps})),
         values=tuple(frame.values[0] for frame in frames),
         members=tuple(frame.file for frame in frames),
         opening=int(np.abs(np.array(places) - len(outlines) // 2).argmin()),
@@ -49,14 +50,17 @@ def join(stem: str, outlines: Sequence[Outline | None]) -> Outline | None:
 def _outline(file: str, mesh: Mesh | Volume) -> Outline:
     if isinstance(mesh, Volume):
         far = mesh.origin + mesh.spacing * (np.array(mesh.counts) - 1)
-        return Outline(file, "grid", mesh.axes, np.stack([mesh.origin, far]), _ranges(mesh.fields))
+        bounds = np.stack([mesh.origin, far])
+        return Outline(file, "grid", mesh.axes, bounds, _ranges(mesh.fields), _gaps(mesh.fields))
     scalars = {name: field for name, field in mesh.fields.items() if field.ndim == 1}
+    whole = Outline(
+        file, mesh.shape, mesh.axes, _bounds(mesh.points), _ranges(scalars), _gaps(scalars)
+    )
     part_bounds = tuple(
-        _bounds(mesh.points[mesh.fields["part"] == index]) - part.shift
+        _bounds(mesh.points[mesh.fields["part"] == index] - part.shift)
         for index, part in enumerate(mesh.parts)
     )
-    bounds = _bounds(mesh.points)
-    return Outline(file, mesh.shape, mesh.axes, bounds, _ranges(scalars), mesh.parts, part_bounds)
+    return replace(whole, parts=mesh.parts, part_bounds=part_bounds)
 
 
 def _bounds(points: Array) -> Array:
@@ -67,3 +71,7 @@ def _bounds(points: Array) -> Array:
 def _ranges(fields: dict[str, Array]) -> dict[str, tuple[float, float]]:
     finite = ((name, field[np.isfinite(field)]) for name, field in fields.items())
     return {name: (float(field.min()), float(field.max())) for name, field in finite if field.size}
+
+
+def _gaps(fields: dict[str, Array]) -> tuple[str, ...]:
+    return tuple(name for name, field in fields.items() if not np.isfinite(field).all())

@@ -67,8 +67,9 @@ class Outline:
     """All that a view needs to know of a mesh or a series, however large that is.
 
     `file` is its path in the study's results. `bounds` (2, 3) holds the lowest and highest corner,
-    and `ranges` the extremes of each scalar field that is finite anywhere. A series has a `label`,
-    the `values` and `members` (files) of its frames, and opens at the frame numbered `opening`.
+    and `ranges` the extremes of each scalar field that is finite anywhere; `gaps` names those that
+    aren't everywhere. A series has a `label`, the `values` and `members` (files) of its frames, and
+    opens at the frame numbered `opening`.
     """
 
     file: str
@@ -76,6 +77,7 @@ class Outline:
     axes: tuple[str, ...]
     bounds: Array
     ranges: dict[str, tuple[float, float]]
+    gaps: tuple[str, ...]
     parts: tuple[Part, ...] = ()
     part_bounds: tuple[Array, ...] = ()
     label: str = ""

@@ -1,0 +1,60 @@
+"""The geometry that a layer draws: VTK's counterpart of a state's readers and filters."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyvista
+from vtkmodules.vtkIOXML import vtkXMLImageDataReader, vtkXMLUnstructuredGridReader
+
+from stages.report.results import Cut, Filter, Isosurfaces, Keep, Layer, Panel, Smooth
+
+
+class Datasets:
+    """Reads each of a study's VTK files at most once."""
+
+    def __init__(self, content: Callable[[str], bytes]) -> None:
+        self._content = content
+        self._read: dict[str, pyvista.DataSet] = {}
+
+    def surface(self, layer: Layer, panel: Panel) -> pyvista.PolyData:
+        """The layer's outer surface, stretched, and with the camera's focus at the origin."""
+        dataset = self._dataset(layer.source.shown)
+        for step in layer.filters:
+            dataset = _filtered(dataset, step) if dataset.n_cells else dataset
+        surface = _skin(dataset).copy(deep=False)
+        stretch = [axis.stretch for axis in panel.axes]
+        points = (np.asarray(surface.points, float) - layer.shift) * stretch - panel.camera.focus
+        surface.SetPoints(pyvista.vtk_points(points))
+        if (normals := surface.point_data.active_normals) is not None:
+            normals = np.asarray(normals) / stretch
+            lengths = np.linalg.norm(normals, axis=1, keepdims=True)
+            surface.point_data.active_normals = normals / np.where(lengths > 0, lengths, 1)
+        return surface
+
+    def _dataset(self, path: str) -> pyvista.DataSet:
+        if path not in self._read:
+            is_grid = path.endswith(".vti")
+            reader = vtkXMLImageDataReader() if is_grid else vtkXMLUnstructuredGridReader()
+            reader.ReadFromInputStringOn()
+            reader.SetInputString(self._content(path))
+            reader.Update()
+            self._read[path] = pyvista.wrap(reader.GetOutput())
+        return self._read[path]
+
+
+def _filtered(dataset: pyvista.DataSet, step: Filter) -> pyvista.DataSet:
+    match step:
+        case Keep(field=field, low=low, high=high):
+            return dataset.threshold((low, high), scalars=field, all_scalars=True)
+        case Isosurfaces(field=field, levels=levels):
+            return dataset.contour(list(levels), scalars=field, compute_normals=True)
+        case Cut(origin=origin, normal=normal):
+            return dataset.clip(normal, origin, invert=True)
+        case Smooth(crease=crease):
+            return _skin(dataset).compute_normals(
+                cell_normals=False, split_vertices=True, feature_angle=crease
+            )
+
+
+def _skin(dataset: pyvista.DataSet) -> pyvista.PolyData:
+    return dataset.extract_surface(algorithm="dataset_surface")

@@ -1,0 +1,72 @@
+"""Pictures of views. Without OpenGL, VTK crashes rather than raises, so a child process draws."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from stages.problem.errors import Unavailable
+from stages.report.results import View
+
+RENDERER = "stages.report.rendering"
+VIEWS = TypeAdapter(list[View])
+# In the folder that the two processes share: the work, and the child's sign that OpenGL answered.
+ORDER = "views.json"
+STARTED = "started"
+
+NO_OPENGL = (
+    "The views have no pictures, because OpenGL isn't available. On Debian or Ubuntu, install it "
+    "with `apt-get install libegl1 libgl1-mesa-dri`; on Fedora, `dnf install mesa-libEGL "
+    "mesa-dri-drivers`; elsewhere, a graphics driver or OSMesa. Then run the study again."
+)
+
+
+def picture_files(
+    views: Sequence[View], files: Iterable[Mapping[str, bytes] | None]
+) -> dict[str, bytes]:
+    """A picture of each view whose data is among `files`."""
+    data = gather(files)
+    drawable = [view for view in views if view.files <= data.keys()]
+    if not drawable:
+        return {}
+    with tempfile.TemporaryDirectory(prefix="metriscope-") as name:
+        folder = Path(name)
+        (folder / ORDER).write_bytes(VIEWS.dump_json(drawable))
+        for path in {path for view in drawable for path in view.files}:
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(data[path])
+        _render(folder)
+        return {
+            f"figures/{view.name}.png": (folder / f"{view.name}.png").read_bytes()
+            for view in drawable
+        }
+
+
+def gather(files: Iterable[Mapping[str, bytes] | None]) -> dict[str, bytes]:
+    """The files of several jobs, of which some may have failed."""
+    return {path: content for some in files if some for path, content in some.items()}
+
+
+def _render(folder: Path) -> None:
+    # The child must run this very code, whether or not it is installed.
+    paths = [str(Path(__file__).resolve().parents[2]), *filter(None, [os.getenv("PYTHONPATH")])]
+    # Mesa's software renderer would start a thread for every core; a job has one.
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths), "LP_NUM_THREADS": "0"}
+    child = subprocess.run(
+        [sys.executable, "-P", "-m", RENDERER, str(folder)],
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    if not (folder / STARTED).exists():
+        raise Unavailable(NO_OPENGL)
+    if child.returncode:
+        raise RuntimeError(
+            f"rendering ended with status {child.returncode}: {child.stderr[-2000:]}"
+        )

@@ -1,0 +1,104 @@
+"""A view's rendered panels, set on one plate with their titles and the legend."""
+
+from collections.abc import Sequence
+from importlib.metadata import distribution
+
+import numpy as np
+from PIL import Image, ImageChops, ImageDraw, ImageFont, ImageOps
+
+from stages.problem.arrays import Array
+from stages.report.colours import INK, palette
+from stages.report.framing import tick_labels, ticks
+from stages.report.results import Legend, Panel, View
+from stages.report.scaffold import rulers
+
+# Matplotlib's typeface, so that pictures match the figures. Importing it would take longer.
+FONT = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf")
+TEXT = tuple(round(255 * channel) for channel in INK)
+
+# Lengths in pixels.
+GAP, TICK_GAP, LABEL_ROOM = 28, 14, 120
+TITLE_SIZE, LABEL_SIZE = 25, 19
+BAR_WIDTH, BAR_HEIGHT = 24, 380
+
+
+def plate(view: View, images: Sequence[Sequence[Image.Image]]) -> Image.Image:
+    time = view.timeline
+    when = f", {time.label} = {time.opening:g}" if time else ""
+    rows = []
+    for rendered, panels in zip(images, view.rows):
+        labelled = _trimmed([_labelled(*pair) for pair in zip(rendered, panels)])
+        titled = [_titled(image, panel.title + when) for image, panel in zip(labelled, panels)]
+        rows.append(_join(titled, 0))
+    whole = _join([_join(rows, 1), _legend(view.legend)], 0)
+    return ImageOps.expand(whole, GAP, "white")
+
+
+def _labelled(image: Image.Image, panel: Panel) -> Image.Image:
+    pixels = image.height / 2 / panel.camera.scale(image.width / image.height)
+    roomy = ImageOps.expand(image, LABEL_ROOM, "white")
+
+    def write(text: Image.Image, point: Array, outward: Array, gap: float) -> float:
+        """Set a text just clear of a point. Returns how far out it reaches."""
+        depth = np.abs(outward) @ text.size
+        centre = (pixels * point + (gap + depth / 2) * outward) * (1, -1)
+        x, y = np.round(centre + np.subtract(roomy.size, text.size) / 2).astype(int).tolist()
+        roomy.paste(TEXT, (x, y), ImageOps.invert(text.convert("L")))
+        return gap + depth
+
+    for ruler in rulers(panel):
+        reaches = [
+            write(_text(label, LABEL_SIZE), mark, ruler.outward, TICK_GAP)
+            for label, mark in zip(ruler.labels, ruler.marks)
+        ]
+        write(_text(ruler.title, TITLE_SIZE), ruler.middle, ruler.outward, max(reaches) + GAP / 4)
+    return roomy
+
+
+def _trimmed(row: Sequence[Image.Image]) -> list[Image.Image]:
+    """Without the margins that all the panels of a row have, so that they stay level."""
+    boxes = [ImageChops.invert(image).getbbox() or (0, 0, *image.size) for image in row]
+    left, top, right, bottom = zip(*boxes)
+    return [image.crop((min(left), min(top), max(right), max(bottom))) for image in row]
+
+
+def _titled(image: Image.Image, title: str) -> Image.Image:
+    return _join([_text(title, TITLE_SIZE), image], 1, gap=GAP // 2)
+
+
+def _legend(legend: Legend) -> Image.Image:
+    marks = ticks(legend.low, legend.high, 6)
+    labels = [_text(label, LABEL_SIZE) for label in tick_labels(marks)]
+    start = BAR_WIDTH + 12
+    size = (start + max((label.width for label in labels), default=0), BAR_HEIGHT + 2 * LABEL_SIZE)
+    scale = Image.new("RGB", size, "white")
+    colours = np.round(255 * palette(legend.colours, BAR_HEIGHT)[::-1, None]).astype(np.uint8)
+    scale.paste(Image.fromarray(colours.repeat(BAR_WIDTH, axis=1)), (0, LABEL_SIZE))
+    for mark, label in zip(marks, labels):
+        y = LABEL_SIZE + round((BAR_HEIGHT - 1) * (legend.high - mark) / (legend.high - legend.low))
+        ImageDraw.Draw(scale).line((BAR_WIDTH, y, BAR_WIDTH + 6, y), fill=TEXT)
+        scale.paste(label, (start, y - label.height // 2))
+    title = _text(legend.title, LABEL_SIZE + 2)
+    upright = len(legend.title) > 1
+    return _join([title.rotate(90 * upright, expand=True), scale], 0, gap=GAP // 3)
+
+
+def _text(text: str, size: int) -> Image.Image:
+    font = ImageFont.truetype(str(FONT), size)
+    line = " ".join(text.split())
+    image = Image.new("RGB", (int(font.getlength(line)) + 2, sum(font.getmetrics())), "white")
+    ImageDraw.Draw(image).text((0, 0), line, fill=TEXT, font=font)
+    return image
+
+
+def _join(images: Sequence[Image.Image], axis: int, gap: int = GAP) -> Image.Image:
+    """Side by side along axis 0, or one below the other along axis 1; centred across."""
+    sizes = np.array([image.size for image in images])
+    total = sizes.max(axis=0)
+    total[axis] = sizes[:, axis].sum() + gap * (len(images) - 1)
+    corners = (total - sizes) // 2
+    corners[:, axis] = np.cumsum(sizes[:, axis] + gap) - sizes[:, axis] - gap
+    joined = Image.new("RGB", total.tolist(), "white")
+    for image, corner in zip(images, corners):
+        joined.paste(image, tuple(corner.tolist()))
+    return joined

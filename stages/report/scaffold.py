@@ -1,0 +1,72 @@
+"""The axes of a picture: grid lines on the box's far walls, and labels along its near edges.
+
+Points are relative to the camera's focus, which is the middle of the stretched box.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import permutations
+
+import numpy as np
+
+from stages.problem.arrays import Array
+from stages.report.framing import screen_basis, tick_labels
+from stages.report.results import Panel
+
+
+@dataclass(frozen=True)
+class Ruler:
+    """One axis on the screen. `marks` (k, 2) and `middle` lie on an edge; `outward` leaves the box."""
+
+    title: str
+    labels: list[str]
+    marks: Array
+    middle: Array
+    outward: Array
+
+
+def grid_lines(panel: Panel) -> Array:
+    """Segments (k, 2, 3)."""
+    half = _half_sides(panel)
+    far = -_near_corner(panel)
+    segments = []
+    for marked, along, wall in permutations(range(3)):
+        for place in (-half[marked], half[marked], *_places(panel, marked)):
+            segment = np.empty((2, 3))
+            segment[:, marked], segment[:, wall] = place, far[wall]
+            segment[:, along] = -half[along], half[along]
+            segments.append(segment)
+    return np.array(segments)
+
+
+def rulers(panel: Panel) -> Iterator[Ruler]:
+    """Upright axes are labelled at the left, and the others along the bottom."""
+    screen = _basis(panel)[:2]
+    for index, axis in enumerate(panel.axes):
+        if not axis.ticks:
+            continue
+        direction = screen[:, index]
+        outward = np.array([direction[1], -direction[0]]) / np.linalg.norm(direction)
+        outward *= -np.sign(outward[0] if abs(outward[1]) < 1e-9 else outward[1])
+        edge = np.sign(outward @ screen) * _half_sides(panel)
+        edge[index] = 0
+        middle = screen @ edge
+        marks = middle + np.outer(_places(panel, index), direction)
+        yield Ruler(axis.title, tick_labels(axis.ticks), marks, middle, outward)
+
+
+def _basis(panel: Panel) -> Array:
+    return screen_basis(np.subtract(panel.camera.position, panel.camera.focus), panel.camera.up)
+
+
+def _half_sides(panel: Panel) -> Array:
+    return np.array([axis.stretch * (axis.high - axis.low) / 2 for axis in panel.axes])
+
+
+def _near_corner(panel: Panel) -> Array:
+    return np.copysign(_half_sides(panel), _basis(panel)[2])
+
+
+def _places(panel: Panel, index: int) -> Array:
+    axis = panel.axes[index]
+    return axis.stretch * (np.array(axis.ticks) - (axis.low + axis.high) / 2)

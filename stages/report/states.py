@@ -1,0 +1,326 @@
+"""Views as ParaView states, written without ParaView."""
+
+import json
+from collections.abc import Sequence
+from pathlib import PurePath, PurePosixPath
+from typing import Any
+
+import numpy as np
+
+from stages.report.colours import GRID, INK, PALE, stops
+from stages.report.framing import tick_labels, ticks
+from stages.report.launchers import CONTENTS, launcher
+from stages.report.lettering import literal
+from stages.report.pvsm import Proxy, State
+from stages.report.results import Cut, Filter, Isosurfaces, Keep, Layer, Legend, Panel, Smooth, View
+
+READERS = {
+    ".vtu": "sources/XMLUnstructuredGridReader",
+    ".vti": "sources/XMLImageDataReader",
+    ".pvd": "sources/PVDReader",
+}
+# ParaView's numbers for its enumerations.
+ANYWHERE, UPPER_LEFT, UPPER_CENTRE, LOWER_CENTRE = 0, 4, 6, 3
+CULL_FRONT_FACES = 402
+RGB_SPACE = 0
+NEVER_RESCALE = -1
+SNAP_TO_TIME_STEPS = 2
+# ParaView's render area on a laptop, and the share of its width that an upright legend takes.
+WINDOW_ASPECT = 4 / 3
+LEGEND_SHARE = 0.13
+
+
+def state_files(views: Sequence[View], results: str, from_states: str) -> dict[str, bytes]:
+    """Each view's state and launcher, and the list of them.
+
+    `results` is the absolute path of the study's results, and `from_states` the relative one.
+    """
+    files = {}
+    for view in views:
+        files[f"{view.name}.pvsm"] = state_bytes(view, PurePath(results))
+        files[f"{view.name}.py"] = launcher(f"{from_states}/vtk")
+    if views:
+        contents = {view.name: view.caption for view in views}
+        files[CONTENTS] = json.dumps(contents, indent=2, ensure_ascii=False).encode() + b"\n"
+    return files
+
+
+def state_bytes(view: View, results: PurePath) -> bytes:
+    state = State()
+    sources = _Sources(state, results)
+    table = _lookup_table(state, view)
+    shown = [
+        [_representation(state, sources.of(layer), layer, panel, table) for layer in panel.layers]
+        + [_title(state, panel, small=len(view.rows) > 1)]
+        for panel in view.panels
+    ]
+    shown[-1].append(_scalar_bar(state, view.legend, table, narrow=len(view.panels) > 1))
+    if view.timeline:
+        shown[0].append(_clock(state, sources.readers[0], view.timeline.label))
+    time = view.timeline.opening if view.timeline else 0.0
+    windows = [_render_view(state, *pair, time, _aspect(view)) for pair in zip(view.panels, shown)]
+    _link_equal_cameras(state, view.panels, windows)
+    remaining = iter(windows)
+    state.lay_out(view.name, [[next(remaining) for _ in row] for row in view.rows])
+    _animation(state, view, sources.readers, windows, time)
+    return state.to_bytes()
+
+
+class _Sources:
+    """The pipeline browser's tree, in which layers share the readers and filters that they can."""
+
+    def __init__(self, state: State, results: PurePath) -> None:
+        self._state, self._results = state, results
+        self._made: dict[tuple[str, tuple[Filter, ...]], Proxy] = {}
+
+    @property
+    def readers(self) -> list[Proxy]:
+        return [proxy for (_, filters), proxy in self._made.items() if not filters]
+
+    def of(self, layer: Layer) -> Proxy:
+        return self._through(layer, layer.filters)
+
+    def _through(self, layer: Layer, filters: tuple[Filter, ...]) -> Proxy:
+        file = layer.source.file
+        if (file, filters) not in self._made:
+            if filters:
+                proxy = _filter(self._state, filters[-1], self._through(layer, filters[:-1]))
+            else:
+                reader, path = READERS[PurePosixPath(file).suffix], (self._results / file)
+                proxy = self._state.add(reader, "sources", layer.name, FileName=path.as_posix())
+            self._made[file, filters] = proxy
+        return self._made[file, filters]
+
+
+def _filter(state: State, step: Filter, source: Proxy) -> Proxy:
+    def add(kind: str, **properties: Any) -> Proxy:
+        return state.add(f"filters/{kind}", "sources", step.name, Input=source, **properties)
+
+    match step:
+        case Keep(field=field, low=low, high=high):
+            array = _point_array(field)
+            return add(
+                "Threshold", SelectInputScalars=array, LowerThreshold=low, UpperThreshold=high
+            )
+        case Isosurfaces(field=field, levels=levels):
+            array = _point_array(field)
+            return add("Contour", SelectInputScalars=array, ContourValues=levels, ComputeScalars=1)
+        case Cut(origin=origin, normal=normal):
+            clip = add("Clip", Invert=1)
+            plane = "implicit_functions/Plane"
+            state.add_helper(clip, "ClipFunction", plane, Origin=origin, Normal=normal)
+            return clip
+        case Smooth():
+            skin = add("DataSetSurfaceFilter")
+            shaded = f"{step.name}, smooth"
+            kind = "filters/PolyDataNormals"
+            return state.add(kind, "sources", shaded, Input=skin, FeatureAngle=step.crease)
+
+
+def _lookup_table(state: State, view: View) -> Proxy:
+    legend, field = view.legend, view.panels[0].layers[0].field
+    colours = stops(legend.colours)
+    values = np.linspace(legend.low, legend.high, len(colours))
+    opacity = state.add(
+        "piecewise_functions/PiecewiseFunction",
+        "piecewise_functions",
+        f"{field}.PiecewiseFunction",
+        Points=(legend.low, 0, 0.5, 0, legend.high, 1, 0.5, 0),
+        ScalarRangeInitialized=1,
+    )
+    return state.add(
+        "lookup_tables/PVLookupTable",
+        "lookup_tables",
+        f"{field}.PVLookupTable",
+        RGBPoints=np.column_stack([values, colours]).ravel().tolist(),
+        ColorSpace=RGB_SPACE,
+        NanColor=PALE,
+        ScalarRangeInitialized=1,
+        AutomaticRescaleRangeMode=NEVER_RESCALE,
+        ScalarOpacityFunction=opacity,
+    )
+
+
+def _representation(state: State, source: Proxy, layer: Layer, panel: Panel, table: Proxy) -> Proxy:
+    stretch = [axis.stretch for axis in panel.axes]
+    shown = state.add(
+        "representations/GeometryRepresentation",
+        "representations",
+        layer.name,
+        Input=source,
+        Representation="Surface",
+        AmbientColor=layer.colour,
+        DiffuseColor=layer.colour,
+        Ambient=layer.ambient,
+        Diffuse=layer.diffuse,
+        Opacity=layer.opacity,
+        LineWidth=layer.width,
+        PointSize=layer.width,
+        RenderPointsAsSpheres=1,
+        RenderLinesAsTubes=layer.tubes,
+        Scale=stretch,
+        Position=(-np.multiply(layer.shift, stretch)).tolist(),
+    )
+    if layer.field:
+        shown.set(ColorArrayName=_point_array(layer.field), LookupTable=table)
+    if layer.hollow:
+        shown.set(BackfaceRepresentation=CULL_FRONT_FACES)
+    return shown
+
+
+def _scalar_bar(state: State, legend: Legend, table: Proxy, narrow: bool) -> Proxy:
+    """Upright at the right, or lying at the bottom of a panel that has no room beside it."""
+    marks = ticks(legend.low, legend.high, 3 if narrow else 6)
+    digits = max(4, *(len(label) for label in tick_labels(marks)))
+    return state.add(
+        "representations/ScalarBarWidgetRepresentation",
+        "scalar_bars",
+        "Legend",
+        LookupTable=table,
+        Title=literal(legend.title),
+        ComponentTitle="",
+        Enabled=1,
+        Visibility=1,
+        AutoOrient=0,
+        Orientation=0 if narrow else 1,
+        WindowLocation=LOWER_CENTRE if narrow else ANYWHERE,
+        Position=(1 - LEGEND_SHARE, 0.25),
+        ScalarBarLength=0.5,
+        ScalarBarThickness=10 if narrow else 16,
+        TitleColor=INK,
+        LabelColor=INK,
+        TitleFontSize=14 if narrow else 18,
+        LabelFontSize=12 if narrow else 16,
+        AddRangeLabels=0,
+        UseCustomLabels=1,
+        CustomLabels=marks,
+        AutomaticLabelFormat=0,
+        LabelFormat=f"%.{digits}g",
+    )
+
+
+def _title(state: State, panel: Panel, small: bool) -> Proxy:
+    text = state.add(
+        "sources/TextSource", "sources", f"Title: {panel.title}", Text=literal(panel.title)
+    )
+    return _annotation(state, text, UPPER_CENTRE, 15 if small else 20)
+
+
+def _clock(state: State, reader: Proxy, label: str) -> Proxy:
+    pattern = literal(label).replace("{", "{{").replace("}", "}}") + " = {time:g}"
+    text = state.add(
+        "filters/TimeToTextConvertor", "sources", f"Value of {label}", Input=reader, Format=pattern
+    )
+    return _annotation(state, text, UPPER_LEFT, 20)
+
+
+def _annotation(state: State, text: Proxy, location: int, size: int) -> Proxy:
+    return state.add(
+        "representations/TextSourceRepresentation",
+        "representations",
+        "Text",
+        Input=text,
+        Color=INK,
+        FontSize=size,
+        WindowLocation=location,
+        Interactivity=0,
+    )
+
+
+def _aspect(view: View) -> float:
+    """The width over the height of what a panel has for its data."""
+    if len(view.panels) == 1:
+        return WINDOW_ASPECT * (1 - 2 * LEGEND_SHARE)
+    return WINDOW_ASPECT * len(view.rows) / len(view.rows[0])
+
+
+def _render_view(
+    state: State, panel: Panel, shown: list[Proxy], time: float, aspect: float
+) -> Proxy:
+    camera = panel.camera
+    window = state.add(
+        "views/RenderView",
+        "views",
+        panel.title,
+        Representations=shown,
+        UseColorPaletteForBackground=0,
+        Background=(1, 1, 1),
+        OrientationAxesVisibility=0,
+        CameraParallelProjection=1,
+        CameraParallelScale=camera.scale(aspect),
+        CameraPosition=camera.position,
+        CameraFocalPoint=camera.focus,
+        CenterOfRotation=camera.focus,
+        CameraViewUp=camera.up,
+        ViewTime=time,
+    )
+    state.add_helper(window, "AxesGrid", "annotations/GridAxes3DActor", **_axes_grid(panel))
+    return window
+
+
+def _axes_grid(panel: Panel) -> dict[str, Any]:
+    properties = {
+        "Visibility": 1,
+        "ShowGrid": 1,
+        "GridColor": GRID,
+        "DataScale": [axis.stretch for axis in panel.axes],
+        "UseCustomBounds": 1,
+        "CustomBounds": [
+            end * axis.stretch for axis in panel.axes for end in (axis.low, axis.high)
+        ],
+    }
+    for letter, axis in zip("XYZ", panel.axes):
+        properties |= {
+            f"{letter}Title": f"  {literal(axis.title)}  ",
+            f"{letter}TitleColor": INK,
+            f"{letter}TitleFontSize": 17,
+            f"{letter}LabelColor": INK,
+            f"{letter}LabelFontSize": 13,
+            f"{letter}AxisUseCustomLabels": 1,
+            f"{letter}AxisLabels": axis.ticks,
+        }
+    return properties
+
+
+def _link_equal_cameras(state: State, panels: Sequence[Panel], windows: list[Proxy]) -> None:
+    """So that u and g turn together."""
+    for panel, window in zip(panels, windows):
+        first = windows[[other.camera for other in panels].index(panel.camera)]
+        if first is not window:
+            state.link_cameras(first, window)
+
+
+def _animation(
+    state: State, view: View, readers: list[Proxy], windows: list[Proxy], time: float
+) -> None:
+    keeper = state.add(
+        "misc/TimeKeeper",
+        "timekeeper",
+        "TimeKeeper1",
+        TimeSources=readers,
+        Views=windows,
+        Time=time,
+    )
+    cue = state.add(
+        "animation/TimeAnimationCue",
+        "animation",
+        "TimeAnimationCue1",
+        AnimatedProxy=keeper,
+        AnimatedPropertyName="Time",
+        UseAnimationTime=1,
+    )
+    scene = state.add(
+        "animation/AnimationScene",
+        "animation",
+        "AnimationScene1",
+        TimeKeeper=keeper,
+        Cues=cue,
+        ViewModules=windows,
+    )
+    if view.timeline:
+        first, last = view.timeline.values[0], view.timeline.values[-1]
+        scene.set(PlayMode=SNAP_TO_TIME_STEPS, StartTime=first, EndTime=last, AnimationTime=time)
+
+
+def _point_array(name: str) -> tuple[str, ...]:
+    return "", "", "", "0", name

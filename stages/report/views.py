@@ -1,0 +1,45 @@
+"""Which views a study has, from the meshes and fields that it made."""
+
+from collections.abc import Iterator, Mapping
+
+from stages.mesh.results import Outline
+from stages.report import framing
+from stages.report.colours import PALE
+from stages.report.geodesic_views import geodesic_views
+from stages.report.layers import coloured, first_varying, layer, single
+from stages.report.results import View
+from stages.report.surface_views import surface_views
+
+SWEPT_FIELDS = ("u", "area_density", "signed_deviation", "distance", "s", "tau")
+
+
+def choose_views(outlines: Mapping[str, Outline | None]) -> tuple[View, ...]:
+    """The main view comes first."""
+    meshes = {name: outline for name, outline in outlines.items() if outline is not None}
+    views = (_sweep, geodesic_views, surface_views, _observations)
+    return tuple(view for some in views for view in some(meshes))
+
+
+def _sweep(meshes: Mapping[str, Outline]) -> Iterator[View]:
+    sweep = meshes.get("sweep")
+    if sweep and (field := first_varying(sweep, *SWEPT_FIELDS)):
+        caption = "One frame for each value of the setting: press play in ParaView."
+        drawn = [coloured("Sweep", sweep, field)]
+        yield single("sweep", "The sweep", caption, drawn, _proportions(sweep))
+
+
+def _observations(meshes: Mapping[str, Outline]) -> Iterator[View]:
+    observations = meshes.get("observations")
+    if observations is None or "misfit" not in observations.ranges:
+        return
+    drawn = [coloured("Observations", observations, "misfit")]
+    if curve := meshes.get("geodesic"):
+        drawn.append((curve, [layer("Fitted geodesic", curve)]))
+    if graph := meshes.get("surface"):
+        drawn.append((graph, [layer("Fitted surface", graph, colour=PALE, opacity=0.6)]))
+    caption = "The observations, coloured by their distance from the fitted solution."
+    yield single("observations", "Observations", caption, drawn, _proportions(drawn[-1][0]))
+
+
+def _proportions(outline: Outline) -> tuple[float, float]:
+    return framing.GRAPH_PROPORTIONS if "u" in outline.ranges else framing.SPACE_PROPORTIONS
