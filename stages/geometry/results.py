@@ -1,0 +1,86 @@
+"""What the geometry stage gives."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import sympy
+
+from stages.problem.density import AreaDensity
+
+
+@dataclass(frozen=True)
+class Curvature:
+    """A metric's tensors, with its parameters as symbols. Indices are in the order written.
+
+    The convention is R(∂ₖ, ∂ₗ)∂ⱼ = Rⁱⱼₖₗ ∂ᵢ and Ricⱼₗ = Rⁱⱼᵢₗ: the unit sphere's scalar is +2.
+    The tensors hold away from the `kinks`: the zeros of these formulas, where g may not be smooth.
+    `unsimplified` names the fields that the budget of algebra didn't reach.
+    """
+
+    coordinates: tuple[sympy.Symbol, ...]
+    metric: sympy.ImmutableMatrix
+    inverse: sympy.ImmutableMatrix
+    christoffel: sympy.ImmutableDenseNDimArray  # Γⁱⱼₖ
+    riemann: sympy.ImmutableDenseNDimArray  # Rⁱⱼₖₗ
+    riemann_lowered: sympy.ImmutableDenseNDimArray  # Rᵢⱼₖₗ
+    ricci: sympy.ImmutableMatrix
+    scalar: sympy.Expr
+    einstein: sympy.ImmutableMatrix  # Gᵢⱼ = Ricᵢⱼ − ½ R gᵢⱼ
+    weyl: sympy.ImmutableDenseNDimArray | None  # Cᵢⱼₖₗ; None in 2D
+    kretschmann: sympy.Expr  # Rᵢⱼₖₗ Rⁱʲᵏˡ
+    velocities: tuple[sympy.Symbol, ...]  # Named x', y', …
+    accelerations: tuple[sympy.Expr, ...]  # The geodesic equations: x'' = accelerations[0], …
+    kinks: tuple[sympy.Expr, ...]
+    unsimplified: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """Each is None where it can't be decided, and `reason` says why.
+
+    `einstein_constant` is the λ of Ric = λg: a formula if the metric has symbols with no value.
+    """
+
+    flat: bool | None
+    ricci_flat: bool | None
+    einstein: bool | None
+    einstein_constant: sympy.Expr | None
+    by: Literal["proof", "sampling"] | None
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Operator:
+    """The Euler–Lagrange equation of the area: `left_side` = f `density.volume`.
+
+    `left_side` is a formula in the coordinates, the height, `density.slopes` and `hessian`. In
+    divergence form it is `force` − Σᵢ ∂ᵢ `fluxes[i]`.
+    """
+
+    density: AreaDensity
+    hessian: sympy.ImmutableMatrix
+    left_side: sympy.Expr
+    fluxes: tuple[sympy.Expr, ...]
+    force: sympy.Expr
+
+
+@dataclass(frozen=True)
+class FormulaGroup:
+    """Equations under a title, each as plain text and as LaTeX without delimiters.
+
+    `title` and `note` are plain text. A group may have a note and no equations.
+    """
+
+    title: str
+    note: str
+    text: tuple[str, ...]
+    latex: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Jump:
+    """Two pieces of boundary data, named by their keys, differ by `size` at `place`."""
+
+    keys: tuple[str, str]
+    size: float
+    place: tuple[float, ...]
