@@ -76,7 +76,7 @@ def _write_group(group: h5py.Group, value: Any) -> None:
     kind = type(value)
     if kind is dict:
         group.attrs["type"] = "dict"
-        children = {quote(text_key(key), safe=" "): item for key, item in value.items()}
+        children = {_node_name(text_key(key)): item for key, item in value.items()}
     elif kind in _SEQUENCES.values():
         group.attrs["type"] = kind.__name__
         children = {str(index): item for index, item in enumerate(value)}
@@ -86,6 +86,11 @@ def _write_group(group: h5py.Group, value: Any) -> None:
         children = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     for name, child in children.items():
         _write(group, name, child)
+
+
+def _node_name(key: str) -> str:
+    """HDF5 gives "/" and "." a meaning, and has no empty name."""
+    return quote(key, safe=" ") + ("%" if key in ("", ".") else "")
 
 
 def _read(node: h5py.Group | h5py.Dataset) -> Any:
@@ -98,7 +103,7 @@ def _read(node: h5py.Group | h5py.Dataset) -> Any:
         return node.asstr()[()] if node.dtype.kind == "O" else node[()].item()
     if kind == "json":
         return from_json(node.asstr()[()])
-    children = {unquote(name): _read(child) for name, child in node.items()}
+    children = {unquote(name.removesuffix("%")): _read(child) for name, child in node.items()}
     if kind == "dict":
         return children
     if kind in _SEQUENCES:
