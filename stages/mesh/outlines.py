@@ -35,8 +35,10 @@ def join(stem: str, outlines: Sequence[Outline | None]) -> Outline | None:
     for frame in frames:
         for field, pair in frame.ranges.items():
             extremes.setdefault(field, []).extend(pair)
+    alike = [frame.part_bounds for frame in frames if frame.parts == frames[0].parts]
     return replace(
         frames[0],
+        part_bounds=tuple(_bounds(np.concatenate(bounds)) for bounds in zip(*alike)),
         file=series_path(stem),
         bounds=_bounds(np.concatenate([frame.bounds for frame in frames])),
         ranges={field: (min(values), max(values)) for field, values in extremes.items()},

@@ -15,7 +15,7 @@ ELEVATION = math.radians(24)
 # Room around the box for tick labels and titles, as a share of its size on the screen.
 MARGIN = 0.25
 # A side this much shorter than the longest is rounding: the data is flat, and is seen head-on.
-FLAT = 1e-9
+FLAT = 1e-7
 # True proportions are kept while a side is within these multiples of the longest horizontal one.
 GRAPH_PROPORTIONS = (0.12, 2.0)
 SPACE_PROPORTIONS = (0.02, 50.0)

@@ -1,13 +1,11 @@
 """The views of geodesics and geodesic spheres."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from stages.mesh.results import Outline
 from stages.report.colours import PALE
-from stages.report.layers import Drawn, coloured, first_varying, layer, single
+from stages.report.layers import Drawn, Outlines, coloured, first_varying, layer, single
 from stages.report.results import View
-
-Outlines = Mapping[str, Outline]
 
 CURVE_WIDTH = 5.0
 VEIL_OPACITY = 0.25

@@ -1,7 +1,7 @@
 """How a mesh of each shape is drawn, and how layers become a view."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -31,6 +31,7 @@ STYLES: dict[str, dict[str, Any]] = {
 ISOSURFACES = 6
 LARGEST = sys.float_info.max
 
+Outlines = Mapping[str, Outline]
 Drawn = tuple[Outline, Sequence[Layer]]
 """A mesh, and the layers that show it."""
 

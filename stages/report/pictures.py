@@ -28,7 +28,7 @@ NO_OPENGL = (
 def picture_files(
     views: Sequence[View], files: Iterable[Mapping[str, bytes] | None]
 ) -> dict[str, bytes]:
-    """A picture of each view whose data is among `files`."""
+    """A picture of each view whose data is among `files`, and a thumbnail of the first."""
     data = gather(files)
     drawable = [view for view in views if view.files <= data.keys()]
     if not drawable:
@@ -40,10 +40,7 @@ def picture_files(
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).write_bytes(data[path])
         _render(folder)
-        return {
-            f"figures/{view.name}.png": (folder / f"{view.name}.png").read_bytes()
-            for view in drawable
-        }
+        return {f"figures/{path.name}": path.read_bytes() for path in sorted(folder.glob("*.png"))}
 
 
 def gather(files: Iterable[Mapping[str, bytes] | None]) -> dict[str, bytes]:

@@ -23,12 +23,10 @@ BAR_WIDTH, BAR_HEIGHT = 24, 380
 
 
 def plate(view: View, images: Sequence[Sequence[Image.Image]]) -> Image.Image:
-    time = view.timeline
-    when = f", {time.label} = {time.opening:g}" if time else ""
     rows = []
     for rendered, panels in zip(images, view.rows):
         labelled = _trimmed([_labelled(*pair) for pair in zip(rendered, panels)])
-        titled = [_titled(image, panel.title + when) for image, panel in zip(labelled, panels)]
+        titled = [_titled(image, panel.title + view.when) for image, panel in zip(labelled, panels)]
         rows.append(_join(titled, 0))
     whole = _join([_join(rows, 1), _legend(view.legend)], 0)
     return ImageOps.expand(whole, GAP, "white")

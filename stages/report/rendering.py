@@ -28,6 +28,7 @@ from stages.report.scaffold import grid_lines
 SIDES = {1: 1000, 2: 800, 3: 600}
 # Widths are given for a panel of this side, about that of ParaView's window.
 NOMINAL_SIDE = 720
+THUMBNAIL_REDUCTION = 3
 
 
 def main(folder: Path) -> None:
@@ -44,9 +45,11 @@ def main(folder: Path) -> None:
         return
     (folder / STARTED).touch()
     datasets = Datasets(lambda path: (folder / path).read_bytes())
-    for view in VIEWS.validate_json((folder / ORDER).read_bytes()):
+    for index, view in enumerate(VIEWS.validate_json((folder / ORDER).read_bytes())):
         images = [[_draw(renderer, datasets, view, panel) for panel in row] for row in view.rows]
         plate(view, images).save(folder / f"{view.name}.png", compress_level=3)
+        if index == 0:
+            images[0][0].reduce(THUMBNAIL_REDUCTION).save(folder / "thumbnail.png")
 
 
 def _draw(renderer: vtkRenderer, datasets: Datasets, view: View, panel: Panel) -> Image.Image:

@@ -147,6 +147,11 @@ class View:
         return tuple(panel for row in self.rows for panel in row)
 
     @property
+    def when(self) -> str:
+        """What follows a title where there is no time slider to say which frame is seen."""
+        return f", {self.timeline.label} = {self.timeline.opening:g}" if self.timeline else ""
+
+    @property
     def files(self) -> set[str]:
         """Those that hold what is seen first."""
         return {layer.source.shown for panel in self.panels for layer in panel.layers}

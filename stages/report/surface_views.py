@@ -1,118 +1,96 @@
 """The views of minimal surfaces."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from stages.mesh.results import Outline
-from stages.report import framing
 from stages.report.colours import legend
-from stages.report.layers import coloured, layer, single
+from stages.report.framing import GRAPH_PROPORTIONS, panel, union
+from stages.report.layers import Outlines, coloured, layer, single, timeline
 from stages.report.results import Keep, Layer, Legend, Panel, View
 
-Outlines = Mapping[str, Outline]
+T = TypeVar("T")
 
 WIRE_WIDTH = 3.5
-# More panels than this side by side are too small to read.
-COLUMNS = 3
+# More panels than this, across or down, are too small to read.
+MOST_IN_A_LINE = 3
+
+
+@dataclass(frozen=True)
+class Graph:
+    """The graph of the function called `symbol`, in its wire frame."""
+
+    symbol: str
+    outline: Outline
+    layers: tuple[Layer, ...]
 
 
 def surface_views(meshes: Outlines) -> Iterator[View]:
-    if "surface" in meshes:
-        yield _graph(meshes)
-    for name, title, caption in (
-        ("volume", "The solution", "Isosurfaces of u, before the far walls of the domain."),
-        ("slices", "Slices of the solution", "Isosurfaces of u in each slice of the domain."),
-    ):
-        if name in meshes and "u" in meshes[name].ranges:
-            drawn = [coloured(name.capitalize(), meshes[name], "u")]
-            yield single(name, title, caption, drawn, framing.GRAPH_PROPORTIONS)
-    if "faces" in meshes:
-        yield from _faces(meshes)
-    yield from _pinn_error(meshes)
+    if surface := meshes.get("surface"):
+        yield _side_by_side(_graphs(surface, meshes))
+    volume = meshes.get("solid") or meshes.get("volume") or meshes.get("slices")
+    if volume and "u" in volume.ranges:
+        name = "slices" if volume.values else "volume"
+        caption = "u inside the domain, with the near half cut away."
+        drawn = [coloured(name.capitalize(), volume, "u")]
+        yield single(name, "The solution u", caption, drawn, GRAPH_PROPORTIONS)
+    if faces := meshes.get("faces"):
+        yield from section_views("faces", faces, meshes)
+    if (checked := surface or volume) and "pinn_error" in checked.ranges:
+        caption = "The PINN's distance from the exact solution if one is given, else the baseline."
+        drawn = [coloured("Solution", checked, "pinn_error")]
+        yield single("pinn-error", "The PINN's error", caption, drawn, GRAPH_PROPORTIONS)
 
 
-def _graph(meshes: Outlines) -> View:
-    surface = meshes["surface"]
-    graphs = _graphs("The minimal surface", surface, meshes)
-    bounds = framing.union(*(outline.bounds for _, outline, _ in graphs))
-    row = tuple(
-        framing.panel(title, layers, bounds, surface.axes, framing.GRAPH_PROPORTIONS)
-        for title, _, layers in graphs
-    )
-    beside = ", beside the formula g that gives the frame" if len(row) > 1 else ""
-    caption = f"The surface that spans the wire frame{beside}."
-    return View("surface", caption, (row,), _shared_legend(surface, meshes))
-
-
-def _faces(meshes: Outlines) -> Iterator[View]:
-    """The graphs over 2D sections, with g's below them, on as many views as it takes."""
-    faces = meshes["faces"]
-    graphs = _graphs("u", faces, meshes)
-    sections = [
-        [_section(*graph, index, graphs) for graph in graphs] for index in range(len(faces.parts))
-    ]
+def section_views(name: str, solution: Outline, meshes: Outlines) -> Iterator[View]:
+    """The graphs over 2D sections, with those of g below them, on as many views as it takes."""
+    graphs = _graphs(solution, meshes)
+    columns = [_section(graphs, index) for index in range(len(solution.parts))]
+    rows = [row for some in _batches(columns, MOST_IN_A_LINE) for row in zip(*some)]
     below = ", each above g on the same section" if len(graphs) > 1 else ""
-    for number, some in enumerate(_batches(sections, COLUMNS * 2 // len(graphs)), 1):
-        if below:
-            rows = tuple(zip(*some))
-        else:
-            rows = tuple(tuple(row) for row in _batches([panel for (panel,) in some], COLUMNS))
-        name = "faces" if number == 1 else f"faces-{number}"
-        caption = f"The graphs of u over sections of the domain{below}."
-        yield View(name, caption, rows, _shared_legend(faces, meshes))
+    caption = f"The graphs of u over sections of the domain{below}."
+    for number, some in enumerate(_batches(rows, 2 if below else MOST_IN_A_LINE), 1):
+        numbered = name if number == 1 else f"{name}-{number}"
+        yield View(numbered, caption, some, _shared_legend(graphs), timeline(solution))
 
 
-def _section(
-    title: str,
-    outline: Outline,
-    layers: Sequence[Layer],
-    index: int,
-    graphs: Sequence[tuple[str, Outline, Sequence[Layer]]],
-) -> Panel:
-    part = outline.parts[index]
-    keep = Keep(f"{title} on {part.title}", "part", index - 0.5, index + 0.5)
-    cut_out = [replace(each, filters=(keep, *each.filters), shift=part.shift) for each in layers]
-    bounds = framing.union(*(each.part_bounds[index] for _, each, _ in graphs))
-    return framing.panel(keep.name, cut_out, bounds, part.axes, framing.GRAPH_PROPORTIONS)
+def _side_by_side(graphs: Sequence[Graph]) -> View:
+    bounds = union(*(graph.outline.bounds for graph in graphs))
+    row = tuple(
+        panel(title, graph.layers, bounds, graph.outline.axes, GRAPH_PROPORTIONS)
+        for title, graph in zip(("The solution u", "The boundary formula g"), graphs)
+    )
+    beside = ", beside the formula g from which the frame is cut" if len(row) > 1 else ""
+    caption = f"The surface that spans the wire frame{beside}."
+    return View("surface", caption, (row,), _shared_legend(graphs))
 
 
-def _graphs(
-    title: str, solution: Outline, meshes: Outlines
-) -> list[tuple[str, Outline, Sequence[Layer]]]:
-    """The solution and, if there is one, g: a title, an outline and the layers of each."""
-    wire, extension = (_matching(meshes.get(name), solution) for name in ("wire", "extension"))
-    frame = [layer("Wire frame", wire, width=WIRE_WIDTH)] if wire else []
-    graphs = [(title, solution, [layer("Minimal surface", solution, field="u"), *frame])]
+def _section(graphs: Sequence[Graph], index: int) -> Iterator[Panel]:
+    part = graphs[0].outline.parts[index]
+    bounds = union(*(graph.outline.part_bounds[index] for graph in graphs))
+    keep = Keep(f"On {part.title}", "part", index - 0.5, index + 0.5)
+    for graph in graphs:
+        layers = [
+            replace(each, filters=(keep, *each.filters), shift=part.shift) for each in graph.layers
+        ]
+        yield panel(f"{graph.symbol} on {part.title}", layers, bounds, part.axes, GRAPH_PROPORTIONS)
+
+
+def _graphs(solution: Outline, meshes: Outlines) -> list[Graph]:
+    wire, extension = meshes.get("wire"), meshes.get("extension")
+    frame = [] if wire is None else [layer("Wire frame", wire)]
+    frame = [replace(each, width=max(each.width, WIRE_WIDTH)) for each in frame]
+    graphs = [Graph("u", solution, (layer("Minimal surface", solution, field="u"), *frame))]
     if extension:
-        heading = "g" if solution.parts else "The formula g"
-        graphs.append((heading, extension, [layer("Graph of g", extension, field="g"), *frame]))
-    return list(graphs)
+        graphs.append(Graph("g", extension, (layer("Graph of g", extension, field="g"), *frame)))
+    return graphs
 
 
-def _matching(outline: Outline | None, solution: Outline) -> Outline | None:
-    return outline if outline and outline.parts == solution.parts else None
+def _shared_legend(graphs: Sequence[Graph]) -> Legend:
+    extremes = [end for graph in graphs for end in graph.outline.ranges[graph.symbol]]
+    return legend("u", replace(graphs[0].outline, ranges={"u": (min(extremes), max(extremes))}))
 
 
-def _shared_legend(solution: Outline, meshes: Outlines) -> Legend:
-    extremes = solution.ranges["u"]
-    if extension := _matching(meshes.get("extension"), solution):
-        both = (*extremes, *extension.ranges["g"])
-        extremes = min(both), max(both)
-    return legend("u", replace(solution, ranges={"u": extremes}))
-
-
-def _pinn_error(meshes: Outlines) -> Iterator[View]:
-    for name in ("surface", "volume", "slices"):
-        if name in meshes and "pinn_error" in meshes[name].ranges:
-            caption = (
-                "The PINN's error against the exact solution if one is given, else the baseline."
-            )
-            drawn = [coloured(name.capitalize(), meshes[name], "pinn_error")]
-            yield single(
-                "pinn-error", "The PINN's error", caption, drawn, framing.GRAPH_PROPORTIONS
-            )
-            return
-
-
-def _batches(items: list, size: int) -> list[list]:
-    return [items[start : start + size] for start in range(0, len(items), size)]
+def _batches(items: Sequence[T], size: int) -> list[tuple[T, ...]]:
+    return [tuple(items[start : start + size]) for start in range(0, len(items), size)]

@@ -6,9 +6,9 @@ from stages.mesh.results import Outline
 from stages.report import framing
 from stages.report.colours import PALE
 from stages.report.geodesic_views import geodesic_views
-from stages.report.layers import coloured, first_varying, layer, single
+from stages.report.layers import Outlines, coloured, first_varying, layer, single
 from stages.report.results import View
-from stages.report.surface_views import surface_views
+from stages.report.surface_views import section_views, surface_views
 
 SWEPT_FIELDS = ("u", "area_density", "signed_deviation", "distance", "s", "tau")
 
@@ -20,15 +20,17 @@ def choose_views(outlines: Mapping[str, Outline | None]) -> tuple[View, ...]:
     return tuple(view for some in views for view in some(meshes))
 
 
-def _sweep(meshes: Mapping[str, Outline]) -> Iterator[View]:
+def _sweep(meshes: Outlines) -> Iterator[View]:
     sweep = meshes.get("sweep")
-    if sweep and (field := first_varying(sweep, *SWEPT_FIELDS)):
+    if sweep and sweep.parts:
+        yield from section_views("sweep", sweep, {})
+    elif sweep and (field := first_varying(sweep, *SWEPT_FIELDS)):
         caption = "One frame for each value of the setting: press play in ParaView."
         drawn = [coloured("Sweep", sweep, field)]
         yield single("sweep", "The sweep", caption, drawn, _proportions(sweep))
 
 
-def _observations(meshes: Mapping[str, Outline]) -> Iterator[View]:
+def _observations(meshes: Outlines) -> Iterator[View]:
     observations = meshes.get("observations")
     if observations is None or "misfit" not in observations.ranges:
         return

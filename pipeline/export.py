@@ -1,0 +1,80 @@
+"""Copies states with their data into a folder that opens anywhere.
+
+Each study's folder lists what was exported into it, so that a later export can tell its own files
+from the user's.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+from xml.etree import ElementTree
+
+from pipeline.layout import Folders
+from pipeline.opening import view_names
+from pipeline.storage.sources import digest
+from stages.report.launchers import CONTENTS, launcher
+
+EXPORTED = ".exported.json"
+
+Content = bytes | Path
+"""Data stays on disk until it is copied, since a series may not fit in memory."""
+
+
+def export(studies: Sequence[Folders], target: Path) -> None:
+    """Raises FileExistsError, before writing anything, if a file of the user's is in the way."""
+    planned = {target / study.states.name: dict(_files(study)) for study in studies}
+    untouched = {folder: _untouched(folder) for folder in planned}
+    for folder, files in planned.items():
+        for name, content in files.items():
+            path = folder / name
+            in_the_way = path.exists() and name not in untouched[folder]
+            if in_the_way and path.read_bytes() != _bytes(content):
+                raise FileExistsError(f"{path} isn't from an export, or has been changed since")
+    for folder, files in planned.items():
+        for name in untouched[folder] - files.keys():
+            (folder / name).unlink()
+        if files:
+            hashes = {name: _write(folder / name, _bytes(files[name])) for name in sorted(files)}
+            _write(folder / EXPORTED, json.dumps(hashes, indent=1).encode() + b"\n")
+
+
+def _files(study: Folders) -> Iterator[tuple[str, Content]]:
+    names = view_names(study)
+    if names:
+        yield CONTENTS, study.states / CONTENTS
+    for name in names:
+        state = ElementTree.fromstring((study.states / f"{name}.pvsm").read_bytes())
+        for element in state.iterfind(".//Property[@name='FileName']/Element"):
+            path = PurePosixPath("vtk", PurePosixPath(element.attrib["value"]).name)
+            element.set("value", str(path))
+            yield from ((str(file), study.results / file) for file in _with_members(study, path))
+        yield f"{name}.pvsm", ElementTree.tostring(state, encoding="utf-8", xml_declaration=True)
+        yield f"{name}.py", launcher("vtk")
+
+
+def _with_members(study: Folders, path: PurePosixPath) -> Iterator[PurePosixPath]:
+    yield path
+    if path.suffix == ".pvd":
+        for member in ElementTree.parse(study.results / path).iter("DataSet"):
+            yield path.parent / member.attrib["file"]
+
+
+def _untouched(folder: Path) -> set[str]:
+    """The files of an earlier export that are still as it left them."""
+    try:
+        hashes = dict(json.loads((folder / EXPORTED).read_bytes()))
+    except (FileNotFoundError, TypeError, ValueError):
+        return set()
+    present = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*.*")}
+    listed = present.keys() & hashes.keys()
+    return {name for name in listed if digest(present[name].read_bytes()) == hashes[name]}
+
+
+def _bytes(content: Content) -> bytes:
+    return content if isinstance(content, bytes) else content.read_bytes()
+
+
+def _write(path: Path, content: bytes) -> str:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+    return digest(content)

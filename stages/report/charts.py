@@ -1,0 +1,86 @@
+"""The look that all figures share. Nothing here touches pyplot or Matplotlib's global settings."""
+
+import io
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from stages.problem.arrays import Array
+
+COLUMNS = 3
+DOTS_PER_INCH = 130
+# In inches. Fixed margins spare the extra drawing that automatic layout takes.
+WIDTH, HEIGHT = 3.5, 2.7
+LEFT, RIGHT, BOTTOM, TOP = 0.85, 0.2, 0.6, 0.4
+LEGEND_WIDTH = 1.3
+SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def chart(titles: Sequence[str], abscissa: str, legend: bool = True) -> tuple[Figure, list[Axes]]:
+    """A plot for each title, in rows, with room for a legend at the right."""
+    columns = 2 if len(titles) == 4 else min(len(titles), COLUMNS)
+    cell = np.array([LEFT + WIDTH + RIGHT, BOTTOM + HEIGHT + TOP])
+    size = cell * (columns, math.ceil(len(titles) / columns)) + (LEGEND_WIDTH * legend, 0)
+    figure = Figure(figsize=tuple(size), dpi=DOTS_PER_INCH)
+    plots = []
+    for index, title in enumerate(titles):
+        row, column = divmod(index, columns)
+        corner = np.array([column * cell[0] + LEFT, size[1] - (row + 1) * cell[1] + BOTTOM])
+        plot = figure.add_axes((*(corner / size), *((WIDTH, HEIGHT) / size)))
+        # Giving the title's height spares Matplotlib a search for it among all the labels.
+        plot.set_title(title, fontsize=11, y=1.0, parse_math=False)
+        plot.set_xlabel(abscissa, parse_math=False)
+        plot.locator_params(nbins=5)
+        plot.grid(color="0.9")
+        plot.set_axisbelow(True)
+        plot.spines[["top", "right"]].set_visible(False)
+        plots.append(plot)
+    return figure, plots
+
+
+def logarithmic(plot: Axes, values: Array, axis: str = "y") -> None:
+    """Whole decades around the positive values. Where there are none, the axis stays linear."""
+    positive = values[np.isfinite(values) & (values > 0)]
+    if not positive.size:
+        return
+    low, high = math.floor(np.log10(positive.min())), math.floor(np.log10(positive.max())) + 1
+    plot.set(**{f"{axis}scale": "log", f"{axis}lim": (10.0**low, 10.0 ** min(high, 308))})
+    scale = plot.yaxis if axis == "y" else plot.xaxis
+    scale.set_major_locator(LogLocator(numticks=7))
+    scale.set_minor_locator(NullLocator())
+    # Matplotlib's own labels go through its TeX parser, which is slow and not safe on threads.
+    scale.set_major_formatter(FuncFormatter(lambda value, _: _power_of_ten(value)))
+
+
+def whole_numbers(plot: Axes) -> None:
+    plot.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+
+
+def png(figure: Figure, legend_title: str | None = None) -> bytes:
+    """The figure, with the legend of its first plot."""
+    handles, labels = figure.axes[0].get_legend_handles_labels()
+    if handles:
+        left = 1 - (LEGEND_WIDTH + RIGHT) / figure.get_figwidth()
+        legend = figure.legend(
+            handles,
+            labels,
+            title=legend_title,
+            loc="center left",
+            bbox_to_anchor=(left, 0.52),
+            frameon=False,
+            fontsize=9,
+            handlelength=1.6,
+        )
+        for text in (*legend.get_texts(), legend.get_title()):
+            text.set_parse_math(False)
+    stream = io.BytesIO()
+    figure.savefig(stream, format="png", pil_kwargs={"compress_level": 3})
+    return stream.getvalue()
+
+
+def _power_of_ten(value: float) -> str:
+    return "10" + str(round(math.log10(value))).translate(SUPERSCRIPTS)

@@ -1,0 +1,104 @@
+"""Views packed for the report's 3D viewer: coarse, quantised, and needing no OpenGL to make."""
+
+import base64
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyvista
+
+from stages.problem.arrays import Array, Indices
+from stages.report.colours import palette
+from stages.report.datasets import Datasets
+from stages.report.framing import tick_labels, ticks
+from stages.report.pictures import gather
+from stages.report.results import Layer, Panel, View
+
+# What the viewer turns smoothly, and what keeps a report to about a megabyte of models.
+CELLS_IN_A_LAYER = 40_000
+CELLS_IN_ALL = 80_000
+# Coordinates and indices are 16-bit. Colours are 8-bit, with the last value for "undefined".
+STEPS = 2**16 - 1
+UNDEFINED = 255
+
+
+def browser_models(
+    views: Sequence[View], files: Iterable[Mapping[str, bytes] | None]
+) -> list[dict[str, Any]]:
+    """The first panel of the first few views."""
+    data = gather(files)
+    datasets = Datasets(data.__getitem__)
+    models: list[dict[str, Any]] = []
+    for view in views:
+        cells = sum(layer["count"] for model in models for layer in model["layers"])
+        if view.files <= data.keys() and cells < CELLS_IN_ALL - CELLS_IN_A_LAYER:
+            models.append(_model(view, datasets))
+    return models
+
+
+def _model(view: View, datasets: Datasets) -> dict[str, Any]:
+    panel, legend = view.panels[0], view.legend
+    half = np.array([axis.stretch * (axis.high - axis.low) / 2 for axis in panel.axes])
+    radius = float(np.linalg.norm(half)) or 1.0
+    return {
+        "title": panel.title + view.when,
+        "toward": np.subtract(panel.camera.position, panel.camera.focus).tolist(),
+        "half": (half / radius).tolist(),
+        "axes": [_scale(a.title, a.low, a.high, a.ticks) for a in panel.axes],
+        "legend": _scale(legend.title, legend.low, legend.high, ticks(legend.low, legend.high)),
+        "palette": _packed(255 * palette(legend.colours, UNDEFINED), "u1"),
+        "layers": [_layer(layer, view, panel, datasets, radius) for layer in panel.layers],
+    }
+
+
+def _scale(title: str, low: float, high: float, marks: Sequence[float]) -> dict[str, Any]:
+    """Each tick as its label and its share of the way from low to high."""
+    shares = [(mark - low) / (high - low) for mark in marks]
+    return {"title": title, "ticks": [list(pair) for pair in zip(tick_labels(marks), shares)]}
+
+
+def _layer(
+    layer: Layer, view: View, panel: Panel, datasets: Datasets, radius: float
+) -> dict[str, Any]:
+    surface = datasets.surface(layer, panel).triangulate(pass_verts=True, pass_lines=True)
+    points = np.nan_to_num(np.asarray(surface.points) / radius)
+    kept, cells = _coarsened(points, _cells(surface))
+    shades = None
+    if layer.field in surface.point_data:
+        low, high = view.legend.low, view.legend.high
+        shares = np.clip((np.asarray(surface[layer.field])[kept] - low) / (high - low), 0, 1)
+        shades = _packed(np.nan_to_num(shares * (UNDEFINED - 1), nan=UNDEFINED), "u1")
+    return {
+        "points": _packed(STEPS * np.clip((points[kept] + 1) / 2, 0, 1), "<u2"),
+        "cells": _packed(cells, "<u2"),
+        "count": len(cells),
+        "corners": cells.shape[1],
+        "shades": shades,
+        "colour": [round(255 * channel) for channel in layer.colour],
+        **{name: getattr(layer, name) for name in ("opacity", "width", "ambient", "hollow")},
+    }
+
+
+def _cells(surface: pyvista.PolyData) -> Indices:
+    """Triangles, else segments, else points. VTK lists each cell after its number of corners."""
+    for listed, corners in ((surface.faces, 3), (surface.lines, 2)):
+        if len(listed):
+            return listed.reshape(-1, corners + 1)[:, 1:]
+    return np.arange(surface.n_points)[:, None]
+
+
+def _coarsened(points: Array, cells: Indices) -> tuple[Indices, Indices]:
+    """The points kept, and cells among them, from merging points in ever larger boxes."""
+    kept, boxes = np.arange(len(points)), 256.0
+    while len(cells) > CELLS_IN_A_LAYER or len(kept) > STEPS:
+        box = np.floor(points[kept] * boxes) @ (1, 2**10, 2**20)
+        _, first, merged = np.unique(box, return_index=True, return_inverse=True)
+        kept, cells, boxes = kept[first], merged[cells], boxes / 1.4
+        ordered = np.sort(cells, axis=1)
+        _, distinct = np.unique(ordered @ len(kept) ** np.arange(cells.shape[1]), return_index=True)
+        cells = cells[distinct[np.diff(ordered[distinct], axis=1).all(axis=1)]]
+    return kept, cells
+
+
+def _packed(values: Array | Indices, dtype: str) -> str:
+    return base64.b64encode(np.round(values).astype(dtype).tobytes()).decode()

@@ -1,0 +1,117 @@
+"""report.html for a study, and index.html for all of them."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from stages.geometry.results import FormulaGroup
+from stages.metrics.results import Section
+from stages.report.glossary import CAPTIONS, STATUSES
+from stages.report.markup import leaves, plain, render
+from stages.report.results import View
+
+# The rest of a longer table is in its CSV file.
+MOST_ROWS = 200
+# What the index says of a study, where the study has it.
+SUMMARY = {
+    "geometry.flat": "flat",
+    "geometry.ricci_flat": "Ricci-flat",
+    "geometry.scalar_curvature_at_point": "scalar curvature",
+    "geodesic.length": "length",
+    "sphere.area": "sphere's area",
+    "sphere.volume": "volume",
+    "surface.area": "area",
+    "surface.area_error": "error of the area",
+    "surface.pinn.error": "PINN's error",
+    "sweep.settings": "sweep over",
+}
+
+
+def report_file(
+    name: str,
+    title: str,
+    settings: str,
+    reported: Mapping[str, float],
+    versions: Sequence[Sequence[str]],
+    statement: Sequence[tuple[str, str]] | None,
+    formulas: Sequence[FormulaGroup] | None,
+    sections: Mapping[str, Section | None],
+    views: Sequence[View] | None,
+    images: Sequence[Mapping[str, bytes] | None],
+    models: Sequence[Mapping[str, Any]] | None,
+    states: str,
+) -> dict[str, bytes]:
+    """`settings` is JSON, and `states` the path to the states' folder. A failed job gives None."""
+    present = [section for section in sections.values() if section]
+    values = {section.name: section.values for section in present}
+    files = {path: image for some in images if some for path, image in some.items()}
+    pictures = [(view, files.get(f"figures/{view.name}.png")) for view in views or ()]
+    page = render(
+        "report.html",
+        name=name,
+        title=title,
+        statement=statement,
+        formulas=formulas,
+        sections=[(section, list(leaves(section.values))) for section in present],
+        missing=[job for job, section in sections.items() if section is None],
+        statuses=_statuses_in(present),
+        comparisons=[(path, theirs, _at(values, path)) for path, theirs in reported.items()],
+        pictures=pictures,
+        figures=list(_figures(files)),
+        tables=[table for section in present for table in section.tables],
+        most_rows=MOST_ROWS,
+        models=models,
+        states=states,
+        settings=list(_settings(json.loads(settings))),
+        versions=versions,
+    )
+    return {"report.html": page}
+
+
+def index_file(
+    studies: Mapping[str, Mapping[str, Any]], thumbnails: Mapping[str, bytes]
+) -> dict[str, bytes]:
+    """`studies` holds each one's metrics.json."""
+    cards = []
+    for name, metrics in sorted(studies.items()):
+        values = dict(leaves(metrics))
+        statuses = [
+            (path.removesuffix(".status"), value)
+            for path, value in values.items()
+            if path.endswith(".status") and value
+        ]
+        statuses += [(job, "failed") for job in metrics.get("failures", ())]
+        results = [(text, values[path]) for path, text in SUMMARY.items() if path in values]
+        cards.append((name, thumbnails.get(name), statuses, results))
+    return {"index.html": render("index.html", title="Metriscope's studies", cards=cards)}
+
+
+def _figures(files: Mapping[str, bytes]) -> Iterator[tuple[str, str, bytes]]:
+    for name, caption in CAPTIONS.items():
+        if image := files.get(f"figures/{name}.png"):
+            yield name, caption, image
+
+
+def _statuses_in(sections: Sequence[Section]) -> list[str]:
+    words = [value for section in sections for _, value in leaves(section.values)]
+    words += [cell for s in sections for table in s.tables for row in table.rows for cell in row]
+    found = {word for word in words if isinstance(word, str)}
+    return [status for status in STATUSES if status in found]
+
+
+def _at(item: Any, path: str) -> Any:
+    """The value at a path such as "geodesic.end.0", or None."""
+    for key in path.split("."):
+        item = plain(item)
+        if isinstance(item, list | tuple):
+            item = {str(index): part for index, part in enumerate(item)}
+        item = item.get(key) if isinstance(item, Mapping) else None
+    return item
+
+
+def _settings(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in table.items():
+        if isinstance(value, dict) and value:
+            yield from _settings(value, f"{prefix}{key}.")
+        elif prefix != "reported.":
+            yield prefix + key, json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,101 @@
+"""The problem that a study poses, as labelled lines of LaTeX."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import sympy
+
+from stages.problem.domains import Box
+from stages.problem.geodesics import GeodesicProblem, Metric, Sphere, TwoPoints
+from stages.problem.surfaces import SurfaceProblem
+
+Line = tuple[str, str]
+
+DIGITS = 8
+# A fraction with a longer denominator is a decimal or a fitted value, and reads better as one.
+LONGEST_DENOMINATOR = 100
+# Printing repeats what a formula shares, so a deeply nested one could fill any memory.
+MOST_NODES = 2000
+
+
+def geodesic_statement(
+    metric: Metric,
+    parameters: Sequence[tuple[sympy.Symbol, sympy.Expr]],
+    geodesic: GeodesicProblem | None,
+    sphere: Sphere | None,
+) -> tuple[Line, ...]:
+    lines = [("Coordinates", _listed(map(_latex, metric.coordinates)))]
+    lines.append(("Metric", f"ds^2 = {_line_element(metric.coordinates, metric.matrix)}"))
+    lines += [("Domain", f"{_latex(margin)} > 0") for margin in metric.domain]
+    if parameters:
+        lines.append(("Parameters", _listed(f"{_latex(k)} = {_latex(v)}" for k, v in parameters)))
+    if geodesic:
+        if isinstance(geodesic, TwoPoints):
+            rest = [rf"\gamma(1) = {_point(geodesic.end)}"]
+        else:
+            span = rf"0 \le \tau \le {_number(geodesic.tau)}"
+            rest = [rf"\dot{{\gamma}}(0) = {_point(geodesic.velocity)}", span]
+        lines.append(("Geodesic", _listed([rf"\gamma(0) = {_point(geodesic.start)}", *rest])))
+    if sphere:
+        centre, radius = f"p = {_point(sphere.center)}", f"R = {_number(sphere.radius)}"
+        lines.append(("Sphere", _listed([centre, radius])))
+    return tuple(lines)
+
+
+def surface_statement(problem: SurfaceProblem, exact: sympy.Expr | None) -> tuple[Line, ...]:
+    density, boundary = problem.density, problem.boundary
+    u = _latex(density.height)
+    lines = [("Domain", _listed(_domain(problem)))]
+    if not density.ambient.is_Identity:
+        element = _line_element((*density.coordinates, density.height), density.ambient)
+        lines.append(("Ambient metric", f"ds^2 = {element}"))
+    lines.append(("Sum of the principal curvatures", f"f = {_latex(problem.source)}"))
+    lines += [(f"On {piece.key}", f"{u} = {_latex(piece.formula)}") for piece in boundary.pieces]
+    if boundary.default is not None:
+        where = f"On the {'other ' * bool(boundary.pieces)}{boundary.on}"
+        lines.append((where, f"{u} = g = {_latex(boundary.default)}"))
+    if exact is not None:
+        lines.append(("Exact solution", f"{u} = {_latex(exact)}"))
+    return tuple(lines)
+
+
+def _domain(problem: SurfaceProblem) -> Iterator[str]:
+    domain, names = problem.domain, [_latex(x) for x in problem.coordinates]
+    if isinstance(domain, Box):
+        for name, low, high in zip(names, domain.lower, domain.upper):
+            yield rf"{_number(low)} \le {name} \le {_number(high)}"
+    else:
+        inner = rf"{_number(domain.inner_radius)} \le " if domain.inner_radius else ""
+        distance = rf"\|({', '.join(names)}) - {_point(domain.center)}\|"
+        yield rf"{inner}{distance} \le {_number(domain.radius)}"
+
+
+def _line_element(coordinates: Sequence[sympy.Symbol], matrix: sympy.ImmutableMatrix) -> str:
+    terms = []
+    for i, x in enumerate(coordinates):
+        for j, y in enumerate(coordinates[i:], i):
+            factor = matrix[i, j] * (1 if i == j else 2)
+            product = f"d{{{_latex(x)}}}" + ("^2" if i == j else rf"\, d{{{_latex(y)}}}")
+            written = rf"\left({_latex(factor)}\right)" if factor.is_Add else _latex(factor)
+            if factor != 0:
+                terms.append({"1": "", "-1": "-"}.get(written, rf"{written}\, ") + product)
+    return " + ".join(terms).replace("+ -", "-")
+
+
+def _latex(formula: sympy.Expr) -> str:
+    if any(count == MOST_NODES for count, _ in enumerate(sympy.preorder_traversal(formula))):
+        return r"\cdots"
+    long = (number for number in formula.atoms(sympy.Rational) if number.q > LONGEST_DENOMINATOR)
+    return sympy.latex(formula.xreplace({number: number.evalf(DIGITS) for number in long}))
+
+
+def _number(value: float) -> str:
+    digits, _, exponent = f"{value:.{DIGITS}g}".partition("e")
+    return rf"{digits} \cdot 10^{{{int(exponent)}}}" if exponent else digits
+
+
+def _point(values: Iterable[float]) -> str:
+    return f"({', '.join(map(_number, values))})"
+
+
+def _listed(items: Iterable[str]) -> str:
+    return r",\quad ".join(items)
