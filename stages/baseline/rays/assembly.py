@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from stages.numerics.program import Program
 from stages.numerics.tape import Number, apply
 
-LANES = 16
-"""Several registers' worth, so that the processor has other work while it waits for a result."""
+LANES = 8
+"""Two 256-bit registers: one leaves the processor waiting, and four only compile more slowly."""
 
 _VECTOR, _MASK, _BITS = (f"<{LANES} x {kind}>" for kind in ("double", "i1", "i64"))
 _ARITHMETIC = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv"}
@@ -31,7 +31,7 @@ _C_LIBRARY = {
 # any lane of the group's first row is positive.
 _DRIVER = f"""
 declare i1 @llvm.vector.reduce.or.v{LANES}i1({_MASK})
-define void @drive(ptr %function, ptr %constants, ptr %table, i64 %rows, i64 %groups, i64 %rounds) {{
+define void @drive(ptr %code, ptr %constants, ptr %table, i64 %rows, i64 %groups, i64 %rounds) {{
 entry:
   br label %group
 group:
@@ -41,7 +41,7 @@ group:
   br label %round
 round:
   %count = phi i64 [1, %group], [%counted, %round]
-  call void %function(ptr %lanes, ptr %lanes, ptr %constants)
+  call void %code(ptr %lanes, ptr %lanes, ptr %constants)
   %first = load {_VECTOR}, ptr %lanes, align 8
   %positive = fcmp ogt {_VECTOR} %first, zeroinitializer
   %wanted = call i1 @llvm.vector.reduce.or.v{LANES}i1({_MASK} %positive)

@@ -30,7 +30,7 @@ class Native:
         self._drive = _Driver(self._engine.get_function_address("drive"))
 
     def run(self, name: str, table: Array, rounds: int = 1) -> None:
-        """Repeat the program on each group, up to `rounds` times, while its first row is positive."""
+        """Run the program on each group, up to `rounds` times while its first row is positive."""
         groups, rows, lanes = table.shape
         assert groups and rows >= self.rows(name) and lanes == LANES
         assert table.flags.c_contiguous and table.dtype == float

@@ -1,13 +1,19 @@
 """Traced rays, and a geodesic that can be evaluated at any τ."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 from numpy.typing import ArrayLike
 
 from stages.problem.arrays import Array, Indices
+
+KINDS = ("riemannian", "timelike", "null", "spacelike")
+_LEAST_SAMPLES = 1001  # Smooth at any zoom that shows the whole curve.
+_SAME_STOP = 1e-6  # As a share of τ: a singularity is located no better than this everywhere.
 
 
 class Status(IntEnum):
@@ -51,11 +57,17 @@ class Traces:
 
 @dataclass(frozen=True)
 class Fan:
-    """Rays to be drawn, with for each its label s, its kind, its drift of g(v, v) and its error."""
+    """m rays to be drawn, each at k even steps of τ up to its own stop.
+
+    `taus` is (m, k) and `points` (m, k, n). The rest is (m,): the label s, the Status, the index in
+    KINDS, the drift of g(v, v), and the RMS error as a share of the ray's range.
+    """
 
     labels: Array
-    traces: Traces
-    kinds: tuple[str, ...]
+    taus: Array
+    points: Array
+    status: Indices
+    kinds: Indices
     drift: Array
     error_estimate: Array
 
@@ -64,27 +76,42 @@ class Fan:
 class Connections:
     """The geodesics found between two points, the shortest first.
 
-    Their `velocities` (m, n) at the start lead, at τ = 1, to `ends` (m, n), which differ by periods.
+    Their initial `velocities` (m, n) lead at τ = 1 to `ends` (m, n), which differ by periods.
+    `chord_length` is that of the straight line in the chart, or infinite where it bounds nothing.
     """
 
     velocities: Array
     ends: Array
     lengths: Array
+    chord_length: float
+
+
+class Curve(Protocol):
+    """Another method's answer, for τ from 0 to `tau`."""
+
+    @property
+    def tau(self) -> float: ...
+
+    @property
+    def velocity(self) -> Array: ...
+
+    def __call__(self, tau: Array, /) -> Array: ...
+
+
+AnyCurve = TypeVar("AnyCurve", bound=Curve)
 
 
 @dataclass(frozen=True)
 class Geodesic:
     """One geodesic, for τ from 0 to `tau`. With the status "not_found" it is only its start.
 
-    `kind` is "timelike", "null", "spacelike" or, in a definite metric, "riemannian". `length` is
-    √|g(v, v)| τ. `error_estimate` is the coordinates' RMS error as a share of their range.
-    Between two `knots` the curve is a Chebyshev series; `series` is (pieces, terms, n).
+    `kind` is one of KINDS and `length` is √|g(v, v)| τ. `error_estimate` is the coordinates' RMS
+    error as a share of their range. Between two `knots` the curve is a Chebyshev series; `series`
+    is (pieces, terms, n). `ties` are other geodesics of the same length between the same points.
     """
 
     status: str
-    reason: str
     tau: float
-    start: Array
     velocity: Array
     end: Array
     kind: str
@@ -94,6 +121,7 @@ class Geodesic:
     knots: Array
     series: Array
     connections: Connections | None = None
+    ties: tuple["Geodesic", ...] = ()
 
     def __call__(self, tau: ArrayLike) -> Array:
         """The points (…, n) at these τ (…); NaN for a τ that the geodesic doesn't reach."""
@@ -101,6 +129,35 @@ class Geodesic:
         within = np.clip(tau, 0, self.knots[-1])
         piece = np.clip(np.searchsorted(self.knots, within) - 1, 0, len(self.series) - 1)
         local = 2 * (within - self.knots[piece]) / np.diff(self.knots)[piece] - 1
-        basis = chebvander(local, self.series.shape[1] - 1).reshape(*tau.shape, -1)
+        terms = self.series.shape[1]
+        basis = chebvander(local, terms - 1).reshape(*tau.shape, terms)
         points = np.einsum("...k,...kn->...n", basis, self.series[piece])
         return np.where(((tau >= 0) & (tau <= self.tau))[..., None], points, np.nan)
+
+    def samples(self) -> Array:
+        """Even steps of τ, enough to show the curve."""
+        return np.linspace(0, self.tau, max(_LEAST_SAMPLES, len(self.knots)))
+
+    def counterpart(self, curve: Curve) -> "Geodesic":
+        """This geodesic, or the one of its ties that sets out most like `curve`."""
+        return min((self, *self.ties), key=lambda own: abs(own.velocity - curve.velocity).max())
+
+    def deviation(self, curve: Curve) -> Array:
+        """`curve` minus its counterpart, (k, n), wherever both have a value."""
+        taus = self.samples() * min(curve.tau / self.tau, 1.0) if self.tau else np.empty(0)
+        if self.status != "ok":
+            taus = taus[:-1]  # Coordinates may diverge at the stop itself.
+        difference = curve(taus) - self.counterpart(curve)(taus) if len(taus) else self(taus)
+        return difference[np.isfinite(difference).all(axis=1)]
+
+    def closest(self, curves: Iterable[AnyCurve | None]) -> AnyCurve | None:
+        """The curve with the least RMS deviation. One that stops short comes after the others."""
+        ranked = [
+            (not self.stops_at(curve.tau), np.mean(deviation**2), index, curve)
+            for index, curve in enumerate(curves)
+            if curve is not None and len(deviation := self.deviation(curve))
+        ]
+        return min(ranked)[-1] if ranked else None
+
+    def stops_at(self, tau: float) -> bool:
+        return abs(tau - self.tau) <= _SAME_STOP * self.tau

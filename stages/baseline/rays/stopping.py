@@ -1,8 +1,8 @@
 """Where a ray must stop, and why.
 
 A ray watches quantities w that may neither vanish nor diverge: the determinant of each diagonal
-block of g, and each margin of the domain. Across a zero or a pole of order p, the rate w′/w jumps by
-at least 4p/h in a step of length h, whether or not w changes sign. A step in which it changes by
+block of g, and each margin of the domain. Across a zero or a pole of order p, the rate w′/w jumps
+by at least 4p/h in a step of length h, whether or not w changes sign. A step in which it changes by
 more than 1/h is refused. So a ray closes in on such a place in ever shorter steps, and one that
 misses it, however narrowly, opens out again. How small w is never matters.
 

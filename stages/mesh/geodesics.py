@@ -1,0 +1,58 @@
+"""The geodesic, with the PINN's error along it, and the fan of rays."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import sympy
+
+from stages.baseline.rays.results import Fan, Geodesic, Status
+from stages.mesh.curves import place, polylines
+from stages.mesh.results import Mesh
+from stages.pinn.geodesic.results import TrainedGeodesic
+from stages.problem.arrays import Array, Indices
+from stages.problem.geodesics import Placement
+
+# A last segment this many times the size of the rest of its ray is a leap toward infinity.
+_LEAP = 3.0
+
+
+def geodesic_mesh(
+    coordinates: Sequence[sympy.Symbol],
+    placement: Placement,
+    geodesic: Geodesic,
+    networks: Sequence[TrainedGeodesic | None],
+) -> Mesh | None:
+    """`pinn_error` is the chart's distance from the best seed's curve; NaN where there is none."""
+    if geodesic.status == "not_found":
+        return None
+    best = geodesic.closest(networks)
+    taus, errors = geodesic.samples(), np.array(np.nan)
+    if best is not None:
+        errors = np.linalg.norm(best(taus) - geodesic.counterpart(best)(taus), axis=1)
+        errors[taus > best.tau] = np.nan
+    status = np.array([Status[geodesic.status.upper()]])
+    positions = _without_leaps(place(coordinates, placement, geodesic(taus)[None]), status)
+    fields = {"tau": taus, "status": status, "pinn_error": errors}
+    return polylines(positions, fields, placement.axes)
+
+
+def rays_mesh(
+    coordinates: Sequence[sympy.Symbol], placement: Placement, blocks: Sequence[Fan]
+) -> Mesh:
+    positions = [
+        _without_leaps(place(coordinates, placement, fan.points), fan.status) for fan in blocks
+    ]
+    fields = {
+        "tau": np.concatenate([fan.taus for fan in blocks]),
+        "status": np.concatenate([fan.status for fan in blocks])[:, None],
+        "s": np.concatenate([fan.labels for fan in blocks])[:, None],
+    }
+    return polylines(np.concatenate(positions), fields, placement.axes)
+
+
+def _without_leaps(positions: Array, status: Indices) -> Array:
+    """A ray that blows up ends too far out to be drawn with the rest, so that point is left out."""
+    extent = np.ptp(positions[:, :-1], axis=1).max(axis=1)
+    leaps = abs(positions[:, -1] - positions[:, -2]).max(axis=1) > _LEAP * extent
+    positions[leaps & (status != Status.OK), -1] = np.nan
+    return positions

@@ -1,0 +1,110 @@
+"""The geodesic's section: the baseline's curve, and the PINNs beside it."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from stages.baseline.rays.results import Connections, Geodesic
+from stages.metrics.geodesic_seeds import score, seed_notes, seed_summary, seed_tables
+from stages.metrics.rays import STOPS
+from stages.metrics.results import Section, Table
+from stages.pinn.geodesic.results import TrainedGeodesic
+from stages.problem.arrays import Array
+
+_CURVE_ROWS = 401  # Enough to plot a few orbits.
+_CHORD_SLACK = 1e-6  # Relative: a chord that is itself the geodesic must not seem shorter.
+
+
+def geodesic_section(
+    names: Sequence[str],
+    geodesic: Geodesic,
+    tolerance: float,
+    seeds: Sequence[int],
+    networks: Sequence[TrainedGeodesic | None],
+    pinn_tolerance: float,
+) -> Section:
+    """`networks` has None for each of `seeds` whose job failed."""
+    found = geodesic.status != "not_found"
+    measured = ("end", "tau", "length", "velocity", "kind", "drift", "error_estimate")
+    values = {"status": geodesic.status}
+    values |= {name: getattr(geodesic, name) if found else None for name in measured}
+    headline, notes = list(_headline(geodesic)), list(_notes(geodesic, tolerance))
+    best = geodesic.closest(networks)
+    tables = list(_curve_tables(names, geodesic, best)) if found else []
+    if geodesic.connections is not None:
+        values["geodesics"] = _listed(geodesic.connections)
+        tables += [_connections_table(names, geodesic.connections)] if found else []
+    if seeds:
+        scores = [score(geodesic, *pair, pinn_tolerance) for pair in zip(seeds, networks)]
+        values["pinn"], line = seed_summary(scores, best and best.seed)
+        headline.append(("geodesic PINN", line))
+        tables += seed_tables(names, scores)
+        notes += seed_notes(scores)
+    delivered = found and geodesic.status != "unresolved"
+    return Section("geodesic", values, tuple(headline), tuple(tables), tuple(notes), delivered)
+
+
+def _headline(geodesic: Geodesic) -> Iterator[tuple[str, str]]:
+    if geodesic.status == "not_found":
+        yield "geodesic", "not_found"
+        return
+    kind = "" if geodesic.kind == "riemannian" else f", {geodesic.kind}"
+    end = ", ".join(f"{x:.10g}" for x in geodesic.end)
+    yield "geodesic", f"{geodesic.status}{kind}: ({end}) at τ = {geodesic.tau:.10g}"
+    yield "length", f"{geodesic.length:.12g}"
+    yield "geodesic error", f"{geodesic.error_estimate:.1e}; drift of g(v, v) {geodesic.drift:.1e}"
+
+
+def _notes(geodesic: Geodesic, tolerance: float) -> Iterator[str]:
+    if geodesic.status == "not_found":
+        yield (
+            "No geodesic between the two points was found. There may be none inside the domain, "
+            "or it may pass exactly through a singular point of the coordinates, such as a pole."
+        )
+        return
+    if geodesic.status in STOPS:
+        yield f"The geodesic stops at τ = {geodesic.tau:.10g}: it {STOPS[geodesic.status]}."
+    if not geodesic.error_estimate <= tolerance:
+        yield (
+            f"The geodesic is short of the tolerance {tolerance:g}: its error is about "
+            f"{geodesic.error_estimate:.1e} of its range."
+        )
+    if geodesic.ties:
+        yield "Other geodesics between the two points are just as short."
+    found = geodesic.connections
+    if found is not None and found.chord_length < (1 - _CHORD_SLACK) * geodesic.length:
+        yield (
+            "This is the shortest geodesic found, but not the shortest path: the straight line in "
+            f"these coordinates has length {found.chord_length:.6g}."
+        )
+
+
+def _curve_tables(
+    names: Sequence[str], geodesic: Geodesic, best: TrainedGeodesic | None
+) -> Iterator[Table]:
+    taus = np.linspace(0, geodesic.tau, _CURVE_ROWS)[: None if geodesic.status == "ok" else -1]
+    curves = {"baseline": geodesic(taus)}
+    ends = [("baseline", geodesic.tau, *geodesic.end.tolist())]
+    if best is not None:
+        pinn = np.where(taus[:, None] <= best.tau, best(taus), np.nan)
+        curves = {"baseline": geodesic.counterpart(best)(taus), "pinn": pinn}
+        ends.append((f"pinn, seed {best.seed}", best.tau, *best(np.array([best.tau]))[0].tolist()))
+    yield Table("geodesic_ends", "The geodesic's end point", ("method", "tau", *names), tuple(ends))
+    columns = ("tau", *(f"{name} {method}" for name in names for method in curves))
+    points = np.stack(list(curves.values()), axis=-1).reshape(len(taus), -1)
+    yield Table("geodesic_curve", "The geodesic's coordinates", columns, _rows(taus, points))
+
+
+def _listed(found: Connections) -> list[dict[str, Array]]:
+    each = zip(found.lengths, found.velocities, found.ends)
+    return [{"length": length, "velocity": velocity, "end": end} for length, velocity, end in each]
+
+
+def _connections_table(names: Sequence[str], found: Connections) -> Table:
+    columns = ("length", *(f"{name} {what}" for what in ("velocity", "end") for name in names))
+    rows = _rows(found.lengths, found.velocities, found.ends)
+    return Table("geodesics", "The geodesics found between the two points", columns, rows)
+
+
+def _rows(*columns: Array) -> tuple[tuple[float, ...], ...]:
+    return tuple(map(tuple, np.column_stack(columns).tolist()))
