@@ -78,3 +78,8 @@ class Placement:
     position: tuple[sympy.Expr, ...]
     axes: tuple[str, ...]
     extent: tuple[tuple[float, float], ...] | None = None
+
+
+def vertex_count(directions: tuple[int, ...]) -> int:
+    """Of a sphere's polar grid: (azimuths,), or (polar intervals, azimuths) and the two poles."""
+    return directions[0] if len(directions) == 1 else (directions[0] - 1) * directions[1] + 2

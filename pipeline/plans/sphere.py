@@ -1,0 +1,145 @@
+"""The jobs of a geodesic sphere, and of the surface drawn behind the curves of a 2D study."""
+
+from typing import Any
+
+from pipeline.plan import Job, Plan
+from pipeline.plans.meshes import plan_frames, plan_mesh, plan_series
+from pipeline.study.model import GeodesicStudy
+from stages.problem.geodesics import vertex_count
+
+SOLVERS, MESHES = "stages.baseline.sphere", "stages.mesh.sphere"
+BLOCK_SIZE = 65_536
+# A polar grid's spikes are thinned along with its growth; more than these would hide one another.
+POLAR_SPIKES, FITTED_SPIKES = 2500, 500
+CURVES = ("baseline/geodesic", "baseline/rays", "baseline/sphere-layers")
+
+
+def plan_sphere(plan: Plan, study: GeodesicStudy) -> Job:
+    metric, sphere, placement = study.metric, study.sphere, study.placement
+    problem = {"metric": metric, "sphere": sphere, "tolerance": study.tolerance}
+    measures = plan.artifact(
+        "baseline/sphere-measures",
+        f"{SOLVERS}.measures:measure",
+        heavy=metric.dimension > 4,
+        **problem,
+    )
+    # The front can be drawn even if it couldn't be measured.
+    grid, blocks = _plan_front(plan, study, **problem, measures=measures.optional)
+    _plan_inside(plan, study, grid, **problem, measures=measures)
+    return plan.artifact(
+        "metrics/sphere",
+        "stages.metrics.sphere:sphere_section",
+        metric=metric,
+        placement=placement,
+        sphere=sphere,
+        measures=measures,
+        grid=grid,
+        blocks=blocks,
+    )
+
+
+def plan_manifold(plan: Plan, study: GeodesicStudy) -> None:
+    """Call it after the curves are planned: the surface is drawn around them."""
+    metric = study.metric
+    valued = metric.matrix.free_symbols <= set(metric.coordinates)
+    curves = [plan.jobs[name].optional for name in CURVES if name in plan.jobs]
+    if metric.dimension == 2 and valued:
+        plan_mesh(
+            plan,
+            "manifold",
+            f"{MESHES}.manifold:manifold_mesh",
+            metric=metric,
+            placement=study.placement,
+            curvature=_plan_curvature(plan, study),
+            curves=curves,
+        )
+
+
+def _plan_front(plan: Plan, study: GeodesicStudy, **rays: Any) -> tuple[Job, list[Job]]:
+    """The display grid, and the blocks of its rays."""
+    counts, fronts = study.directions, f"{SOLVERS}.fronts"
+    if counts is None:
+        grid = plan.artifact(
+            "baseline/sphere-grid",
+            f"{SOLVERS}.grids:fitted_grid",
+            metric=study.metric,
+            sphere=study.sphere,
+            placement=study.placement,
+        )
+        blocks = [plan.artifact("baseline/sphere-front", f"{fronts}:trace_grid", **rays, grid=grid)]
+    else:
+        grid = plan.artifact(
+            "baseline/sphere-grid",
+            f"{SOLVERS}.grids:polar_grid",
+            counts=counts,
+            dimension=study.metric.dimension,
+        )
+        blocks = [
+            plan.artifact(
+                f"baseline/sphere-front-{start // BLOCK_SIZE:03d}",
+                f"{fronts}:trace_block",
+                **rays,
+                counts=counts,
+                start=start,
+                stop=start + BLOCK_SIZE,
+            )
+            for start in range(0, vertex_count(counts), BLOCK_SIZE)
+        ]
+    layers = plan.artifact(
+        "baseline/sphere-layers", f"{fronts}:trace_layers", **rays, grid=counts or grid
+    )
+
+    view = {**_view(study), "sphere": study.sphere}
+    for name, reference in (("sphere", False), ("reference_sphere", True)):
+        function = f"{MESHES}.fronts:sphere_mesh"
+        plan_mesh(plan, name, function, **view, grid=grid, blocks=blocks, reference=reference)
+    most = FITTED_SPIKES if counts is None else POLAR_SPIKES
+    plan_mesh(plan, "spikes", f"{MESHES}.fronts:spikes_mesh", **view, layers=layers, most=most)
+    plan_series(plan, "growth", f"{MESHES}.fronts:growth_frames", **view, layers=layers)
+    return grid, blocks
+
+
+def _plan_inside(plan: Plan, study: GeodesicStudy, grid: Job, **rays: Any) -> None:
+    """The conjugate locus, and the ball."""
+    locus = plan.artifact("baseline/sphere-locus", f"{SOLVERS}.fronts:trace_locus", **rays)
+    plan_mesh(plan, "conjugate_locus", f"{MESHES}.fronts:locus_mesh", **_view(study), locus=locus)
+    if study.metric.dimension <= 3:
+        fitted = None if study.directions else grid
+        ball = plan.artifact(
+            "baseline/sphere-ball", f"{SOLVERS}.fronts:trace_ball", **rays, grid=fitted
+        )
+        plan_mesh(
+            plan,
+            "ball",
+            f"{MESHES}.ball:ball_mesh",
+            **_view(study),
+            sphere=study.sphere,
+            layers=ball,
+            curvature=_plan_curvature(plan, study),
+        )
+    elif study.metric.dimension == 4:
+        slices = study.slices
+        inputs = {
+            "coordinates": study.metric.coordinates,
+            "samples": plan.artifact(
+                "baseline/sphere-ball", f"{SOLVERS}.distance:sample_distance", **rays
+            ),
+            "curvature": _plan_curvature(plan, study),
+            "slices": slices,
+        }
+        count = 1 if slices.along is None else len(slices.values or range(slices.count))
+        each = [{**inputs, "index": index} for index in range(count)]
+        plan_frames(plan, "slices", f"{MESHES}.ball:slice_frame", each)
+
+
+def _plan_curvature(plan: Plan, study: GeodesicStudy) -> Job:
+    return plan.jobs.get("mesh/curvature") or plan.artifact(
+        "mesh/curvature",
+        f"{MESHES}.curvature:scalar_curvature",
+        curvature=plan.jobs["geometry/curvature"].optional,
+        parameters=study.parameters,
+    )
+
+
+def _view(study: GeodesicStudy) -> dict[str, Any]:
+    return {"coordinates": study.metric.coordinates, "placement": study.placement}

@@ -1,0 +1,76 @@
+"""The directions from which the front is drawn. Above 3D they span the first three coordinates."""
+
+import math
+
+import numpy as np
+
+from stages.baseline.sphere.directions import from_angles, hull_cells, normalized
+from stages.baseline.sphere.exponential import ExponentialMap
+from stages.baseline.sphere.remeshing import fitted_circle, fitted_sphere
+from stages.baseline.sphere.results import Grid
+from stages.numerics.compiled import compile_formulas
+from stages.problem.arrays import Array, Indices, Mask
+from stages.problem.geodesics import Metric, Placement, Sphere, vertex_count
+
+# The shape of a mesh needs few digits.
+SHAPING_TOLERANCE = 1e-7
+
+
+def polar_grid(counts: tuple[int, ...], dimension: int) -> Grid:
+    """(azimuths,) in 2D, else (polar intervals, azimuths): a pole, ring after ring, the other pole."""
+    rings, columns = polar_indices(counts, 0, vertex_count(counts))
+    directions = polar_directions(counts, rings, columns, dimension)
+    return Grid(directions, hull_cells(directions) if dimension == 2 else _polar_cells(*counts))
+
+
+def polar_indices(counts: tuple[int, ...], start: int, stop: int) -> tuple[Indices, Indices]:
+    """The ring and the column of each of these vertices."""
+    vertices = np.arange(start, min(stop, vertex_count(counts)))
+    return np.divmod(vertices + (counts[-1] - 1 if len(counts) == 2 else 0), counts[-1])
+
+
+def polar_directions(
+    counts: tuple[int, ...], rings: Array, columns: Array, dimension: int
+) -> Array:
+    """Rings and columns may be fractional."""
+    azimuths = 2 * np.pi * columns / counts[-1]
+    angles = [azimuths] if dimension == 2 else [np.pi * rings / counts[0], azimuths]
+    return padded(from_angles(angles), dimension)
+
+
+def thinned(counts: tuple[int, ...], most: int) -> tuple[int, ...]:
+    """The counts of a grid like this one, with about `most` vertices if it has more."""
+    for axis, count in sorted(enumerate(counts), key=lambda pair: pair[1]):
+        share = (most / math.prod(counts)) ** (1 if count == max(counts) else 1 / 2)
+        counts = (*counts[:axis], min(count, max(int(count * share), 3)), *counts[axis + 1 :])
+    return counts
+
+
+def fitted_grid(metric: Metric, sphere: Sphere, placement: Placement) -> Grid:
+    """Directions whose ends, where they are drawn, make cells of even size and shape."""
+    rays = ExponentialMap(metric, sphere.center, SHAPING_TOLERANCE)
+    place = compile_formulas(metric.coordinates, placement.position)
+
+    def locate(directions: Array) -> tuple[Array, Mask]:
+        traces = rays.trace(padded(directions, metric.dimension), np.array([sphere.radius]))
+        positions = place(traces.ends)
+        drawn = np.isfinite(positions).all(axis=1)
+        return np.where(drawn[:, None], positions, 0), drawn & (traces.status == 0)
+
+    directions, cells = (fitted_circle if metric.dimension == 2 else fitted_sphere)(locate)
+    # The frame is triangular, so its first three vectors span the first three coordinates.
+    return Grid(rays.to_chart(padded(normalized(directions), metric.dimension)), cells)
+
+
+def padded(directions: Array, dimension: int) -> Array:
+    widths = [(0, 0)] * (directions.ndim - 1) + [(0, dimension - directions.shape[-1])]
+    return np.pad(directions, widths)
+
+
+def _polar_cells(intervals: int, azimuths: int) -> Indices:
+    rings = 1 + np.arange((intervals - 1) * azimuths).reshape(-1, azimuths)
+    here = np.pad(rings, ((1, 1), (0, 0)), constant_values=((0, rings.size + 1), (0, 0)))
+    east = np.roll(here, -1, axis=1)
+    pointing_north = np.stack([here[:-2], here[1:-1], east[1:-1]], axis=-1)
+    pointing_south = np.stack([here[1:-1], east[2:], east[1:-1]], axis=-1)
+    return np.concatenate([pointing_north, pointing_south]).reshape(-1, 3)

@@ -1,0 +1,1 @@
+"""Meshes of geodesic spheres, their balls, and the surface that a circle lies on."""

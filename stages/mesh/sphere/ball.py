@@ -1,0 +1,97 @@
+"""The ball inside the sphere: a solid mesh up to 3D, and slice volumes in 4D."""
+
+from dataclasses import replace
+
+import numpy as np
+import sympy
+
+from stages.baseline.sphere.results import DistanceSamples, Layers
+from stages.mesh.results import Frame, Mesh, Volume
+from stages.mesh.sphere.drawing import Coordinates, drawn
+from stages.numerics.compiled import compile_formulas
+from stages.problem.arrays import Array, Indices
+from stages.problem.geodesics import Placement, Sphere
+from stages.problem.slices import Slices
+
+RESOLUTION = 32
+# Slices reach this share of the ball's width past it, so that its rim is inside them.
+PADDING = 0.02
+POINTS_PER_CHUNK = 250_000
+
+
+def ball_mesh(
+    coordinates: Coordinates,
+    placement: Placement,
+    sphere: Sphere,
+    layers: Layers | None,
+    curvature: sympy.Expr,
+) -> Mesh | None:
+    if layers is None:
+        return None
+    fronts, rays = layers.fronts, len(layers.grid.directions)
+    points = np.vstack([sphere.center, *fronts.points.swapaxes(0, 1)])
+    fields = {
+        "distance": np.append(0, np.minimum(fronts.radii[:, None], fronts.reached)),
+        "scalar_curvature": compile_formulas(coordinates, curvature)(points),
+    }
+    cells = _stacked(layers.grid.cells, rays, len(fronts.radii))
+    return _positive(drawn(coordinates, placement, points, cells, fields))
+
+
+def slice_frame(
+    coordinates: Coordinates,
+    samples: DistanceSamples | None,
+    curvature: sympy.Expr,
+    slices: Slices,
+    index: int,
+) -> Frame | None:
+    """One slice volume, whose fields are NaN outside the ball."""
+    if samples is None:
+        return None
+    lower, upper = samples.points.min(axis=0), samples.points.max(axis=0)
+    along, value = _cut(slices, lower, upper, index)
+    axes, count = list(slices.axes), slices.resolution or RESOLUTION
+    origin = (lower - PADDING * (upper - lower))[axes]
+    spacing = (1 + 2 * PADDING) * (upper - lower)[axes] / (count - 1)
+
+    points = np.full((count**3, len(coordinates)), value)
+    points[:, axes] = origin + spacing * np.indices((count,) * 3).reshape(3, -1).T
+    chunks = np.array_split(points, len(points) // POINTS_PER_CHUNK + 1)
+    distance = np.concatenate([samples(chunk) for chunk in chunks])
+    inside = np.isfinite(distance)
+    scalar = np.full(len(points), np.nan)
+    scalar[inside] = compile_formulas(coordinates, curvature)(points[inside])
+
+    counts = (count,) * 3
+    fields = {"distance": distance.reshape(counts), "scalar_curvature": scalar.reshape(counts)}
+    names = tuple(coordinates[axis].name for axis in axes)
+    return Frame(coordinates[along].name, value, Volume(origin, spacing, counts, fields, names))
+
+
+def _cut(slices: Slices, lower: Array, upper: Array, index: int) -> tuple[int, float]:
+    """The fourth coordinate, and its value. Even steps leave out the ball's two empty ends."""
+    if slices.along is None:
+        return slices.fixed[0]
+    steps = np.linspace(lower[slices.along], upper[slices.along], slices.count + 2)[1:-1]
+    return slices.along, float((slices.values or steps)[index])
+
+
+def _stacked(faces: Indices, rays: int, layers: int) -> Indices:
+    """Cones from the centre, point 0, to the first front; then prisms, cut into simplices.
+
+    Cutting each prism in the order of its vertices' numbers makes neighbours' cuts agree.
+    """
+    faces, size = 1 + np.sort(faces, axis=1), faces.shape[1]
+    both = np.hstack([faces, faces + rays])
+    prisms = np.vstack([both[:, first : first + size + 1] for first in range(size)])
+    cones = np.pad(faces, ((0, 0), (1, 0)))
+    return np.vstack([cones, *(prisms + layer * rays for layer in range(layers - 1))])
+
+
+def _positive(mesh: Mesh) -> Mesh:
+    """With every cell in VTK's order, in which its volume is positive."""
+    sides = mesh.points[mesh.cells[:, 1:]] - mesh.points[mesh.cells[:, :1]]
+    negative = np.linalg.det(sides[..., : sides.shape[1]]) < 0
+    cells = mesh.cells.copy()
+    cells[negative, :2] = cells[negative, 1::-1]
+    return replace(mesh, cells=cells)

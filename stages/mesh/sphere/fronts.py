@@ -1,0 +1,95 @@
+"""The geodesic sphere, the Euclidean sphere it is compared with, and the rays between them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from stages.baseline.sphere.results import Fronts, Grid, Layers, Locus
+from stages.mesh.curves import place, polylines
+from stages.mesh.results import Frame, Mesh
+from stages.mesh.sphere.drawing import Coordinates, drawn
+from stages.numerics.simplices import enclosed_volume
+from stages.problem.arrays import Array
+from stages.problem.geodesics import Placement, Sphere
+
+# Every second layer makes a smooth enough animation.
+LAYERS_PER_FRAME = 2
+
+
+def sphere_mesh(
+    coordinates: Coordinates,
+    placement: Placement,
+    sphere: Sphere,
+    grid: Grid,
+    blocks: Sequence[Fronts],
+    reference: bool,
+) -> Mesh:
+    """The front or, with `reference`, the points p + R d with the same fields."""
+    ends = np.concatenate([block.points[:, -1] for block in blocks])
+    fields = {
+        **_deviations(sphere, grid, ends),
+        "area_density": np.concatenate([block.area_density[:, -1] for block in blocks]),
+        "direction": np.pad(grid.directions, ((0, 0), (0, 1)))[:, :3],
+        "status": np.concatenate([block.status for block in blocks]).astype(float),
+    }
+    points = sphere.center + sphere.radius * grid.directions if reference else ends
+    return _outward(drawn(coordinates, placement, points, grid.cells, fields))
+
+
+def growth_frames(
+    coordinates: Coordinates, placement: Placement, sphere: Sphere, layers: Layers
+) -> tuple[Frame, ...]:
+    grid, fronts = layers.grid, layers.fronts
+    frames = []
+    for layer in range(LAYERS_PER_FRAME - 1, len(fronts.radii), LAYERS_PER_FRAME):
+        radius, ends = float(fronts.radii[layer]), fronts.points[:, layer]
+        fields = {
+            **_deviations(replace(sphere, radius=radius), grid, ends),
+            "area_density": fronts.area_density[:, layer],
+            "status": np.where(fronts.reached < radius, fronts.status, 0.0),
+        }
+        mesh = _outward(drawn(coordinates, placement, ends, grid.cells, fields))
+        frames.append(Frame("radius", radius, mesh))
+    return tuple(frames)
+
+
+def spikes_mesh(
+    coordinates: Coordinates, placement: Placement, sphere: Sphere, layers: Layers, most: int
+) -> Mesh:
+    """The first `most` rays: a fitted grid's earlier directions are spread over the whole front."""
+    fronts = layers.fronts
+    points = np.insert(fronts.points[:most], 0, sphere.center, axis=1)
+    fields = {
+        "tau": np.minimum(np.insert(fronts.radii, 0, 0), fronts.reached[:most, None]),
+        "status": fronts.status[:most, None].astype(float),
+    }
+    return polylines(place(coordinates, placement, points), fields, placement.axes)
+
+
+def locus_mesh(coordinates: Coordinates, placement: Placement, locus: Locus | None) -> Mesh | None:
+    if locus is None:
+        return None
+    found = np.isfinite(locus.points).all(axis=1)
+    cells = locus.cells[found[locus.cells].all(axis=1)]
+    if not len(cells):
+        cells = np.flatnonzero(found)[:, None]
+    kept, renumbered = np.unique(cells, return_inverse=True)
+    fields = {"conjugate_radius": locus.radii[kept]}
+    return drawn(
+        coordinates, placement, locus.points[kept], renumbered.reshape(cells.shape), fields
+    )
+
+
+def _deviations(sphere: Sphere, grid: Grid, ends: Array) -> dict[str, Array]:
+    offsets = ends - sphere.center
+    return {
+        "displacement": np.linalg.norm(offsets - sphere.radius * grid.directions, axis=1),
+        "signed_deviation": np.linalg.norm(offsets, axis=1) - sphere.radius,
+    }
+
+
+def _outward(mesh: Mesh) -> Mesh:
+    """A view may mirror the chart, and so turn the cells inside out."""
+    inward = not mesh.is_empty and enclosed_volume(mesh.points, mesh.cells) < 0
+    return replace(mesh, cells=mesh.cells[:, ::-1].copy()) if inward else mesh

@@ -1,0 +1,104 @@
+"""A surface, coloured by its curvature, to be drawn behind the curves that lie on it."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import sympy
+
+from stages.baseline.rays.results import Fan, Geodesic
+from stages.baseline.sphere.results import Layers
+from stages.mesh.results import Mesh
+from stages.mesh.sphere.drawing import drawn
+from stages.numerics.compiled import compile_formulas
+from stages.problem.arrays import Array, Mask
+from stages.problem.geodesics import Metric, Placement
+
+RESOLUTION = 129
+# The room left around the curves, as a share of their extent.
+PADDING = 0.2
+# A wall is drawn up to if it is within this many of their extents: a whole globe, say.
+WALL_DISTANCE = 8
+# With no curves, the domain is looked for within this distance of the chart's origin.
+DEFAULT_REACH = 4.0
+BISECTIONS = 12
+
+
+def manifold_mesh(
+    metric: Metric,
+    placement: Placement,
+    curvature: sympy.Expr,
+    curves: Sequence[Geodesic | Fan | Layers | None],
+) -> Mesh | None:
+    inside = _inside(metric)
+    extent = placement.extent or _extent(metric, inside, [_points(c) for c in curves if c])
+    if extent is None:
+        return None
+    points = _grid(extent)
+    index = np.arange(RESOLUTION**2).reshape(RESOLUTION, RESOLUTION)
+    corners = [index[:-1, :-1], index[1:, :-1], index[1:, 1:], index[:-1, 1:]]
+    cells = np.stack(corners, axis=-1).reshape(-1, 4)
+    points = _drawn_in(points, cells, inside)
+    scalar = compile_formulas(metric.coordinates, curvature)(points)
+    scalar[~np.isfinite(scalar)] = np.nan
+    fields = {"scalar_curvature": scalar, "gaussian_curvature": scalar / 2}
+    return drawn(metric.coordinates, placement, points, cells, fields, "quad")
+
+
+def _inside(metric: Metric) -> Callable[[Array], Mask]:
+    margins = compile_formulas(metric.coordinates, [*metric.domain, abs(metric.matrix.det())])
+    return lambda points: ((margins(points) > 0) & np.isfinite(margins(points))).all(axis=-1)
+
+
+def _points(curve: Geodesic | Fan | Layers) -> Array:
+    if isinstance(curve, Geodesic):
+        return np.vstack([curve.start, curve(np.linspace(0, curve.tau, RESOLUTION))])
+    return (curve.traces if isinstance(curve, Fan) else curve.fronts).points.reshape(-1, 2)
+
+
+def _grid(extent: Sequence[Sequence[float]]) -> Array:
+    axes = (np.linspace(low, high, RESOLUTION) for low, high in extent)
+    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, 2)
+
+
+def _extent(
+    metric: Metric, inside: Callable[[Array], Mask], curves: list[Array]
+) -> list[tuple[float, float]] | None:
+    """Around the curves; a whole period of a periodic coordinate, and wall to wall if both are near."""
+    points = np.vstack(curves) if curves else _grid([(-DEFAULT_REACH, DEFAULT_REACH)] * 2)
+    points = points[inside(points)]
+    if not len(points):
+        return None
+    lower, upper = points.min(axis=0), points.max(axis=0)
+    # A curve along one axis says nothing of the other's scale.
+    widths = np.where(upper > lower, upper - lower, (upper - lower).max() or 1)
+    anchor = points[np.linalg.norm((points - (lower + upper) / 2) / widths, axis=1).argmin()]
+    extent = []
+    for axis, period in enumerate(metric.periods):
+        low, high, width = lower[axis], upper[axis], widths[axis]
+        steps = np.outer(np.linspace(0, WALL_DISTANCE * width, 64 * RESOLUTION), np.eye(2)[axis])
+        below, above = (~inside(anchor + side * steps) for side in (-1, 1))
+        if period:
+            extent.append(((low + high - period) / 2, (low + high + period) / 2))
+        elif below.any() and above.any():
+            down, up = steps[below.argmax(), axis], steps[above.argmax(), axis]
+            extent.append((min(low, anchor[axis] - down), max(high, anchor[axis] + up)))
+        else:
+            extent.append((low - PADDING * width, high + PADDING * width))
+    return extent
+
+
+def _drawn_in(points: Array, cells: Array, inside: Callable[[Array], Mask]) -> Array:
+    """Points just outside the domain moved onto its wall, so that the rim is smooth; NaN beyond."""
+    within = inside(points)
+    pairs = np.vstack(
+        [np.stack([cells, np.roll(cells, k, axis=1)], -1).reshape(-1, 2) for k in (2, 1, 3)]
+    )
+    outer, inner = pairs[~within[pairs[:, 0]] & within[pairs[:, 1]]].T
+    good, bad = points[inner], points[outer]
+    for _ in range(BISECTIONS):
+        middle = (good + bad) / 2
+        kept = inside(middle)[:, None]
+        good, bad = np.where(kept, middle, good), np.where(kept, bad, middle)
+    moved = np.where(within[:, None], points, np.nan)
+    moved[outer] = good
+    return moved

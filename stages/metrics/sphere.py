@@ -1,0 +1,150 @@
+"""The `sphere` section: the status, and area and volume beside their Euclidean values."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from stages.baseline.sphere.results import Event, Fault, Fronts, Grid, Integrals, Measures
+from stages.metrics.results import Section, Table
+from stages.numerics.compiled import compile_formulas
+from stages.numerics.simplices import boundary_area, enclosed_volume
+from stages.problem.arrays import Array
+from stages.problem.domains import unit_sphere_area
+from stages.problem.geodesics import Metric, Placement, Sphere
+
+WHAT_HAPPENS: dict[Fault, str] = {
+    "past_conjugate": "the front reaches a conjugate point",
+    "overlapping": "the front meets itself",
+    "left_domain": "the front reaches the edge of the stated domain",
+    "singular": "the front reaches a place where the metric, or its chart, is singular",
+    "unresolved": "a ray can't be followed further in double precision",
+}
+QUANTITIES = ("area", "volume")
+
+
+def sphere_section(
+    metric: Metric,
+    placement: Placement,
+    sphere: Sphere,
+    measures: Measures,
+    grid: Grid,
+    blocks: Sequence[Fronts],
+) -> Section:
+    first, integrals, n = measures.first, measures.integrals, metric.dimension
+    ends = np.concatenate([block.points[:, -1] for block in blocks])
+    stopped = sum(np.count_nonzero(block.status) for block in blocks)
+    values: dict[str, Any] = {
+        "status": first.fault if first else "ok",
+        "radius": sphere.radius,
+        "valid_radius": first.radius if first else sphere.radius,
+        "invalid_at": first.point if first else None,
+        "conjugate_radius": measures.conjugate.radius if measures.conjugate else None,
+        "rays": len(ends),
+        "stopped_rays": stopped,
+        **_sizes(None if first else integrals, sphere.radius, n),
+        "mesh_coordinate_area": boundary_area(ends, grid.cells) if n <= 3 else None,
+        "mesh_coordinate_volume": enclosed_volume(ends, grid.cells) if n <= 3 else None,
+    }
+    notes = (*_notes(metric, measures, stopped), *_unstated_periods(metric, placement, ends))
+    tables = () if integrals is None else _tables(integrals, n)
+    delivered = values["status"] != "unresolved"
+    return Section("sphere", values, _headline(values, n), tables, notes, delivered)
+
+
+def _euclidean(radius: Any, dimension: int) -> tuple[Any, Any]:
+    area = unit_sphere_area(dimension) * radius ** (dimension - 1)
+    return area, area * radius / dimension
+
+
+def _sizes(integrals: Integrals | None, radius: float, dimension: int) -> dict[str, float | None]:
+    """Errors and differences are absolute."""
+    sizes = {}
+    for column, (name, flat) in enumerate(zip(QUANTITIES, _euclidean(radius, dimension)), 1):
+        value, error = integrals.profile[-1, column::2] if integrals else (None, None)
+        sizes |= {
+            name: value,
+            f"{name}_error": error,
+            f"euclidean_{name}": flat,
+            f"{name}_difference": None if value is None else value - flat,
+            f"{name}_difference_percent": None if value is None else 100 * (value / flat - 1),
+        }
+    return sizes
+
+
+def _names(dimension: int) -> tuple[str, str]:
+    return ("circumference", "area") if dimension == 2 else QUANTITIES
+
+
+def _headline(values: dict[str, Any], dimension: int) -> tuple[tuple[str, str], ...]:
+    status = values["status"]
+    if status == "ok":
+        rows = [("status", f"ok at radius {values['radius']:g}")]
+    else:
+        rows = [("status", f"{status} from radius {values['valid_radius']:.7g}")]
+    if values["conjugate_radius"] is not None:
+        rows.append(("conjugate radius", f"{values['conjugate_radius']:.8g}"))
+    for key, name in zip(QUANTITIES, _names(dimension)):
+        if values[key] is not None:
+            change = round(values[f"{key}_difference_percent"], 8) + 0.0  # Never "-0".
+            size = f"{values[key]:.12g} ± {values[f'{key}_error']:.1e}"
+            rows.append((name, f"{size}  ({change:+.4g}% from Euclidean)"))
+    return tuple(rows)
+
+
+def _tables(integrals: Integrals, dimension: int) -> tuple[Table, ...]:
+    radius, area, volume, *errors = integrals.profile.T
+    profile = np.column_stack([radius, area, volume, *_euclidean(radius, dimension), *errors])
+    subject = " and ".join(_names(dimension)).capitalize()
+    error_columns = ("area_error", "volume_error")
+    return (
+        Table(
+            "radius",
+            f"{subject} against radius",
+            ("radius", *QUANTITIES, "euclidean_area", "euclidean_volume", *error_columns),
+            tuple(map(tuple, profile.tolist())),
+        ),
+        Table(
+            "refinement",
+            f"{subject} at radius {radius[-1]:.7g}, under refinement",
+            ("directions", *QUANTITIES, *error_columns),
+            tuple((int(count), *rest) for count, *rest in integrals.refinement.tolist()),
+        ),
+    )
+
+
+def _notes(metric: Metric, measures: Measures, stopped: int) -> Iterator[str]:
+    subject = " and ".join(_names(metric.dimension))
+    if first := measures.first:
+        yield (
+            f"At radius {first.radius:.7g} {WHAT_HAPPENS[first.fault]}, {_where(metric, first)}. "
+            f"Beyond that it isn't known to be the metric sphere, so its {subject} are null. The "
+            "front is still drawn; the ball and the curves against radius stop there."
+        )
+    elif measures.integrals and not measures.integrals.converged:
+        yield f"The budget of rays ran out before the {subject} met the tolerance: see their errors."
+    if stopped:
+        yield f"{stopped:,} rays stopped early. They are drawn where they stopped, marked by status."
+    if metric.dimension > 3:
+        names = ", ".join(x.name for x in metric.coordinates[:3])
+        yield f"The drawn front is the part whose rays set out along {names}."
+
+
+def _where(metric: Metric, event: Event) -> str:
+    return "at " + ", ".join(f"{x.name} = {v:.6g}" for x, v in zip(metric.coordinates, event.point))
+
+
+def _unstated_periods(metric: Metric, placement: Placement, ends: Array) -> Iterator[str]:
+    """A warning for each coordinate that is drawn as an angle, and that the front winds around."""
+    place = compile_formulas(metric.coordinates, placement.position)
+    sample = ends[:: len(ends) // 64 + 1]
+    for axis, (x, period) in enumerate(zip(metric.coordinates, metric.periods)):
+        used = any(formula.has(x) for formula in placement.position)
+        if period or not used or np.ptp(ends[:, axis]) < 2 * np.pi:
+            continue
+        turn = 2 * np.pi * np.eye(metric.dimension)[axis]
+        if np.allclose(place(sample + turn), place(sample), equal_nan=True):
+            yield (
+                f"{x.name} is drawn as an angle but has no period, so each turn counts as new "
+                "ground and the front can't meet itself that way. If it should, set metric.periods."
+            )
