@@ -100,12 +100,12 @@ def _trial(
     solve = system.solver(damping)
     step = solve(residuals)
     if not objective.accelerate:
-        return parameters + step
+        return objective.project(parameters + step)
     change = (objective.residuals(parameters + _PROBE * step) - residuals) / _PROBE
     acceleration = solve(2 / _PROBE * (change - system.jacobian @ step))
     if not acceleration.norm() <= _LARGEST_BEND * step.norm():
         return None
-    return parameters + step + acceleration / 2
+    return objective.project(parameters + step + acceleration / 2)
 
 
 @torch.no_grad()

@@ -40,6 +40,10 @@ class Objective(ABC):
     def loss(self, parameters: Tensor) -> Tensor:
         return self.residuals(parameters).square().sum()
 
+    def project(self, parameters: Tensor) -> Tensor:
+        """The nearest parameters that are within their bounds."""
+        return parameters
+
     def refresh(self, parameters: Tensor) -> bool:
         """Called before each Levenberg–Marquardt step. True if it drew new points or weights."""
         return False

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from stages.numerics.compiled import interpreter
-from stages.numerics.program import flatten
+from stages.numerics.program import Program, flatten
 from stages.problem.arrays import Array
 from stages.problem.errors import InputError
 from stages.problem.training import Device
@@ -46,6 +46,12 @@ def compile_tensors(
     """Formulas of shape S as a differentiable map from (…, len(symbols)) to (…, *S)."""
     table = np.array(formulas, dtype=object)
     program = flatten(symbols, [sympy.sympify(entry, strict=True) for entry in table.flat])
+    run = tensor_function(program, device)
+    return lambda points: run(points).reshape(points.shape[:-1] + table.shape)
+
+
+def tensor_function(program: Program, device: torch.device) -> Callable[[Tensor], Tensor]:
+    """The program as a differentiable map from (…, inputs) to (…, outputs)."""
     run = interpreter(
         program,
         lambda name: getattr(torch, _TORCH_NAMES.get(name, name)),
@@ -54,7 +60,6 @@ def compile_tensors(
 
     def evaluate(points: Tensor) -> Tensor:
         columns = points.unbind(-1)
-        values = torch.broadcast_tensors(columns[0], *run(*columns))[1:]
-        return torch.stack(values, dim=-1).reshape(points.shape[:-1] + table.shape)
+        return torch.stack(torch.broadcast_tensors(columns[0], *run(*columns))[1:], dim=-1)
 
     return evaluate

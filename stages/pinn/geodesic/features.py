@@ -1,0 +1,83 @@
+"""The hidden layers that all windows of a curve share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from stages.pinn.geodesic.results import Mask, basis
+from stages.pinn.network import glorot, layers
+from stages.pinn.results import Network
+from stages.pinn.tensors import to_tensor
+from stages.problem.arrays import Array
+from stages.problem.training import Training
+
+# With these, 64 tanh units resolve about as much as 40 Chebyshev polynomials, with weights small
+# enough to keep 14 digits. Units centred beyond the window are what resolves its ends.
+_WIDTHS = (64,)
+_SLOPES = (2.0, 4.0)
+_CENTRES = (-0.5, 1.5)
+_POINTS = 56
+_ROUNDING = 1e-15  # Singular values below this share of the largest are noise.
+
+
+@dataclass(frozen=True)
+class Features:
+    """A network's masked outputs and their derivatives (3, m, features) at two sets of points."""
+
+    network: Network
+    mask: Mask
+    train_points: Array
+    test_points: Array
+    train: Tensor
+    test: Tensor
+
+
+def chebyshev_points(count: int) -> Array:
+    """In (0, 1), ascending, crowded toward the ends."""
+    return np.sin(np.pi * (np.arange(count) + 0.5) / (2 * count)) ** 2
+
+
+def collocation_points(training: Training) -> tuple[Array, Array]:
+    """Values of s to train on, and others, between and beyond them, to test on."""
+    count = training.interior_points or _POINTS
+    if training.plain:
+        return (np.arange(count) + 0.5) / count, np.linspace(0, 1, count + 1)
+    return chebyshev_points(count), chebyshev_points(max(count, _POINTS) + 9)
+
+
+def initial_network(training: Training, outputs: int, generator: np.random.Generator) -> Network:
+    """Glorot's weights. Unless `plain`, the first layer's units are spread over the window."""
+    sizes = (1, *(training.widths or _WIDTHS), outputs)
+    parameters = glorot(sizes, generator)
+    if not training.plain:
+        first, *_, last = layers(sizes, parameters)
+        shares = (np.arange(len(first)) + generator.random(len(first))) / len(first)
+        first[:, 0] = generator.uniform(*_SLOPES, len(first))
+        first[:, 1] = -first[:, 0] * np.interp(shares, (0, 1), _CENTRES)
+        last[:] = 0
+    return Network(sizes, training.activation, parameters)
+
+
+def orthonormal_features(
+    network: Network, mask: Mask, training: Training, device: torch.device
+) -> Features:
+    """The last hidden layer, mixed to give the masked outputs orthonormal second derivatives.
+
+    An output layer on these spans the same curves as one on the raw units, whose condition number
+    is 10¹⁶. But its least-squares problem is near the identity.
+    """
+    train, test = collocation_points(training)
+    raw = _with_outputs(network, np.eye(network.sizes[-2] + 1))
+    _, singular, mixes = np.linalg.svd(basis(raw, mask, train)[2], full_matrices=False)
+    kept = singular > _ROUNDING * singular[0]
+    mixed = _with_outputs(network, mixes[kept] * np.sqrt(len(train)) / singular[kept, None])
+    bases = (to_tensor(basis(mixed, mask, s), device) for s in (train, test))
+    return Features(mixed, mask, train, test, *bases)
+
+
+def _with_outputs(network: Network, layer: Array) -> Network:
+    *hidden, _ = layers(network.sizes, network.parameters)
+    parameters = np.concatenate([matrix.ravel() for matrix in (*hidden, layer)])
+    return Network((*network.sizes[:-1], len(layer)), network.activation, parameters)

@@ -1,0 +1,121 @@
+"""An initial-value problem, learnt one window of τ after another.
+
+Each window starts exactly where the last one ends. A window whose defect can't be brought down to
+the target is shortened, so a curve that blows up is followed in ever shorter windows to its end.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stages.pinn.geodesic.equation import Equation
+from stages.pinn.geodesic.features import Features
+from stages.pinn.geodesic.results import Curve, Ending, concatenate
+from stages.pinn.geodesic.stopping import blocked_by, first_stop
+from stages.pinn.geodesic.window import Window, coordinate_scales, straight_jet
+from stages.pinn.optimisers import Schedule, minimise
+from stages.pinn.results import History
+from stages.problem.arrays import Array
+from stages.problem.geodesics import InitialValues
+from stages.problem.training import Training
+
+FINEST_TARGET = 3e-14
+"""The relative defect that the features' own rounding allows."""
+_MARGIN = 1e-3  # Errors add up and grow from window to window.
+_STEPS = 30_000  # In all, unless the user sets a budget: about a thousand turns of an orbit.
+# Gauss–Newton converges quadratically or the window is too long, so there is little to wait for.
+_WINDOW_STEPS = 16
+_SCHEDULE = Schedule(patience=2, progress=0.25, damping=1e-10)
+_GROW, _SHRINK = 1.3, 0.4
+_SLACK = 4.0  # The scales change as a window trains; that alone shouldn't refuse it.
+_SHORTEST = 1e-10  # As a share of the τ reached: how closely a blow-up is located.
+# A kink in the metric costs the shortest window about its length; a blow-up costs it everything.
+_KINK_DEFECT = 1e-7
+_IRREGULAR = 1e-3  # The share of a curve's τ, before an early end, on which it isn't judged.
+_SHORTEST_FIRST = 1e-30  # As a share of the whole τ, while none has been reached.
+
+
+@dataclass(frozen=True)
+class Course:
+    """A curve, if any was found, with how it ends, and every training that went into it."""
+
+    curve: Curve | None
+    ending: Ending
+    histories: tuple[History, ...]
+    out_of_steps: bool = False
+
+    @property
+    def regular_part(self) -> Curve | None:
+        """At a blow-up, the least error in its τ is an infinite one in the curve."""
+        if self.curve and self.ending != "ok":
+            return self.curve.until((1 - _IRREGULAR) * self.curve.tau)
+        return self.curve
+
+    @property
+    def steps(self) -> int:
+        return sum(int(history.steps[-1]) for history in self.histories)
+
+
+def defect_target(tolerance: float) -> float:
+    return max(_MARGIN * tolerance, FINEST_TARGET)
+
+
+def march(
+    equation: Equation,
+    features: Features,
+    problem: InitialValues,
+    target: float,
+    budget: int | None,
+) -> Course:
+    """`target` is the RMS defect wanted in each window, as a share of the motion in it."""
+    windows: list[Curve] = []
+    histories: list[History] = []
+    left, ending, growth = budget or _STEPS, None, _GROW
+    tau, length, point, velocity = 0.0, problem.tau, problem.start, problem.velocity
+    while ending is None and tau < problem.tau and left > 0:
+        end = min(tau + length, problem.tau)
+        slope = velocity * (end - tau)
+        curve, defect, history = _train(equation, features, point, slope, (tau, end), target, left)
+        histories.append(history)
+        left -= int(history.steps[-1])
+        shortest = length < max(_SHORTEST * tau, _SHORTEST_FIRST * problem.tau)
+        good = defect <= max(_SLACK * target, _KINK_DEFECT * shortest)
+        if good or (not left and not windows and np.isfinite(defect)):
+            curve, ending = cut_short(equation, curve)
+            windows.append(curve)
+            point, slope, _ = curve.jet(0, np.ones(1))[:, 0]
+            velocity, length, tau, growth = slope / (end - tau), (end - tau) * growth, end, _GROW
+        elif shortest:
+            ending = blocked_by(equation, straight_jet(point, slope, np.array([0.0, 1.0])))
+        else:
+            length, growth = (end - tau) * _SHRINK, 1.0
+    whole = concatenate(windows) if windows else None
+    return Course(whole, ending or "ok", tuple(histories), out_of_steps=not left)
+
+
+def cut_short(equation: Equation, curve: Curve) -> tuple[Curve, Ending | None]:
+    """A curve of one window, up to its first stop."""
+    stop = first_stop(equation, curve)
+    if stop is None:
+        return curve, None
+    return curve.until(float(np.interp(stop[0], (0, 1), curve.knots))), stop[1]
+
+
+def _train(
+    equation: Equation,
+    features: Features,
+    point: Array,
+    slope: Array,
+    knots: tuple[float, float],
+    target: float,
+    budget: int,
+) -> tuple[Curve, float, History]:
+    """One window, and its largest relative defect at points that it wasn't trained on."""
+    scales = coordinate_scales(equation, straight_jet(point, slope, features.train_points), target)
+    window = Window(equation, features, point, slope, scales)
+    training = Training(target, steps=min(budget, _WINDOW_STEPS))
+    outcome = minimise(window, window.straight, training, _SCHEDULE)
+    curve = window.curve(outcome.parameters, *knots)
+    jet = curve.jet(0, features.test_points)
+    defects = equation.defect(jet)[0] / coordinate_scales(equation, jet, target)
+    return curve, float(np.sqrt(np.mean(defects**2, axis=0)).max()), outcome.history

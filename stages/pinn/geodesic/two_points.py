@@ -1,0 +1,188 @@
+"""The shortest geodesic between two points.
+
+A network with both ends exact is started from the chord to each image of the end across the
+periods, and from seeded bends of it. Each start descends the energy, where the metric is definite,
+and then the defect. A path that one window can't resolve is finished by shooting along it.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from stages.numerics.compiled import compile_formulas
+from stages.pinn.geodesic.energy import Energy
+from stages.pinn.geodesic.equation import Equation
+from stages.pinn.geodesic.features import orthonormal_features
+from stages.pinn.geodesic.marching import Course, defect_target
+from stages.pinn.geodesic.response import estimate_error, unwound
+from stages.pinn.geodesic.results import BOTH_ENDS, INITIAL_VALUES, Curve
+from stages.pinn.geodesic.shooting import Shooting, flights
+from stages.pinn.geodesic.stopping import first_stop
+from stages.pinn.geodesic.window import Window
+from stages.pinn.optimisers import Schedule, minimise
+from stages.pinn.results import History, Network
+from stages.pinn.tensors import to_tensor
+from stages.problem.arrays import Array
+from stages.problem.geodesics import TwoPoints
+from stages.problem.training import Training
+
+_MOST_CHORDS = 27  # One period either way in three coordinates.
+# Each bend is tried both ways. Their heights are shares of the chord's length.
+_BENDS_OF_NEAREST, _BENDS_OF_OTHERS = (0.1, 0.3, 0.3, 0.8), (0.2,)
+_DESCENT = Schedule({"lm": 150}, patience=2, progress=1 - 1e-9, damping=1e-4)
+_RELAXATION = Schedule({"lm": 40}, patience=4, progress=0.8, damping=1e-10)
+_AIMING = Schedule({"lm": 40}, patience=4, progress=0.8, damping=1e-10)
+_SAME_LENGTH = 1e-7  # Relative, between rough paths.
+_TIE = 1e-10  # Relative, between finished ones.
+_ROUGHNESS = 1.05  # A rough path this much longer than a finished one may still finish shorter.
+_MOST_FINISHED = 5
+# If aiming at the end fails, the aim is led there through these shares of the rough path.
+_WAYPOINTS = (1 / 64, 1 / 16, 1 / 4, 1 / 2, 3 / 4, 7 / 8, 1.0)
+_WAYPOINT_MISS = 1e-4
+_FLIGHT_STEPS = 1500  # A curve that needs more winds about too much to be the shortest.
+_FOUND = 1e-3  # A curve whose error is a larger share of its range shows no geodesic.
+
+
+@dataclass(frozen=True)
+class _Path:
+    window: Window
+    parameters: Tensor
+    length: float
+    histories: tuple[History, ...] = ()
+
+    @property
+    def curve(self) -> Curve:
+        return self.window.curve(self.parameters, 0.0, 1.0)
+
+
+class Search:
+    """In an indefinite metric, "shortest" means the least velocity in an orthonormal frame."""
+
+    def __init__(
+        self, equation: Equation, network: Network, points: TwoPoints, training: Training
+    ) -> None:
+        self.equation, self.points, self.training = equation, points, training
+        self.target = defect_target(training.tolerance)
+        self.features, self.marching_features = (
+            orthonormal_features(network, mask, training, equation.device)
+            for mask in (BOTH_ENDS, INITIAL_VALUES)
+        )
+        self._metric = compile_formulas(equation.metric.coordinates, equation.metric.matrix)
+        self.definite = bool((np.linalg.eigvalsh(self._metric(points.start)) > 0).all())
+        self.chords = _chords(points, equation.metric.periods)
+        self.length = min(self._speed(x, self.chords[0]) for x in (points.start, points.end)) or 1.0
+        self.scales = np.minimum(self._units(points.start), self._units(points.end))
+
+    def shortest(self, generator: np.random.Generator) -> Course:
+        best, least = Course(None, "not_found", ()), np.inf
+        for path in self._rough_paths(generator)[:_MOST_FINISHED]:
+            if path.length > _ROUGHNESS * least:
+                break
+            course = self._finish(path)
+            if course.curve and (length := self._length(course.curve)) < least * (1 - _TIE):
+                best, least = course, length
+        return best
+
+    def _rough_paths(self, generator: np.random.Generator) -> list[_Path]:
+        """Paths of different lengths, the shortest first."""
+        energy = Energy(self.equation, self.features, self.points.start, self.scales)
+        paths: list[_Path] = []
+        for index, chord in enumerate(self.chords):
+            window = Window(self.equation, self.features, self.points.start, chord, self.scales)
+            for start in self._bent(_BENDS_OF_OTHERS if index else _BENDS_OF_NEAREST, generator):
+                path = _Path(window, start, np.inf)
+                path = self._descend(energy, path) if self.definite else self._relax(path)
+                if all(abs(path.length - p.length) > _SAME_LENGTH * p.length for p in paths):
+                    paths += [path] if np.isfinite(path.length) else []
+        return sorted(paths, key=lambda path: path.length)
+
+    def _bent(self, heights: tuple[float, ...], generator: np.random.Generator) -> list[Tensor]:
+        """The chord, and parabolas beside it: the features' second derivatives are orthonormal."""
+        directions = generator.normal(size=(len(heights), len(self.scales)))
+        bends = directions * (heights / np.linalg.norm(directions, axis=1))[:, None]
+        parabola = -8 * self.features.train[2].mean(dim=0)
+        every = to_tensor([0 * bends[0], *bends, *-bends], self.equation.device)
+        return [torch.outer(bend, parabola).flatten() for bend in every]
+
+    def _descend(self, energy: Energy, path: _Path) -> _Path:
+        energy.chord = path.window.slope
+        head = path.parameters.reshape(len(self.scales), -1)
+        start = head[:, : energy.count].flatten()
+        if not energy.loss(start).isfinite():
+            return path
+        outcome = minimise(energy, start, self._training(self.target), _DESCENT)
+        head = torch.zeros_like(head)
+        head[:, : energy.count] = outcome.parameters.reshape(len(head), -1)
+        return _Path(path.window, head.flatten(), outcome.assessment.test**0.5)
+
+    def _relax(self, path: _Path) -> _Path:
+        outcome = minimise(path.window, path.parameters, self._training(self.target), _RELAXATION)
+        path = _Path(path.window, outcome.parameters, np.inf, (outcome.history,))
+        finite = np.isfinite(outcome.assessment.test)
+        return replace(path, length=self._length(path.curve)) if finite else path
+
+    def _finish(self, rough: _Path) -> Course:
+        relaxed = self._relax(rough)
+        best = Course(None, "not_found", ())
+        error = self._error(relaxed.curve)
+        if error <= _FOUND:
+            best = Course(relaxed.curve, "ok", relaxed.histories)
+        guide = (relaxed if best.curve else rough).curve
+        for waypoints in ((1.0,), _WAYPOINTS):
+            if error > (self.training.tolerance if len(waypoints) == 1 else _FOUND):
+                course = self._shoot(guide, waypoints)
+                if course.curve and (found := self._error(course.curve)) < min(error, _FOUND):
+                    best, error = course, found
+        return best
+
+    def _shoot(self, guide: Curve, waypoints: tuple[float, ...]) -> Course:
+        n, start, units = len(self.scales), self.points.start, self._units(self.points.start)
+        jacobian = np.vstack([np.zeros((n, n)), np.diag(units)])
+        fly = flights(
+            self.equation,
+            self.marching_features,
+            lambda aim: (np.concatenate([start, aim * units]), jacobian),
+            self.target,
+            self.training.steps or _FLIGHT_STEPS,
+        )
+        aim = torch.from_numpy(guide.velocity / units)
+        for share in waypoints:
+            point = guide(taus := np.array([share]))
+            shooting = Shooting(fly, taus, point, self._units(point[0]))
+            miss = _WAYPOINT_MISS if share < 1 else self.target
+            aim = minimise(shooting, aim, self._training(miss), _AIMING).parameters
+        course = shooting.flight(aim).course
+        return course if course.curve and course.curve.tau == 1 else replace(course, curve=None)
+
+    def _error(self, curve: Curve) -> float:
+        if first_stop(self.equation, curve):
+            return np.inf
+        return estimate_error(self.equation, curve, self.points)[1]
+
+    def _training(self, tolerance: float) -> Training:
+        return Training(tolerance, steps=self.training.steps)
+
+    def _length(self, curve: Curve) -> float:
+        return self._speed(self.points.start, curve.velocity)
+
+    def _speed(self, point: Array, velocity: Array) -> float:
+        return float(np.sqrt(velocity @ self._positive(point) @ velocity))
+
+    def _units(self, point: Array) -> Array:
+        """How far each coordinate must change there to cover the chord's length."""
+        return self.length / np.sqrt(self._positive(point).diagonal())
+
+    def _positive(self, point: Array) -> Array:
+        """g with its eigenvalues made positive."""
+        values, vectors = np.linalg.eigh(np.nan_to_num(self._metric(point)))
+        return (vectors * abs(values)) @ vectors.T
+
+
+def _chords(points: TwoPoints, periods: tuple[float | None, ...]) -> Array:
+    """From the start to the end's images across the periods, the nearest first."""
+    turns = product(*[(0.0, -period, period) if period else (0.0,) for period in periods])
+    fewest = sorted(turns, key=np.count_nonzero)[:_MOST_CHORDS]
+    return unwound(points.end - points.start, periods) + np.array(fewest)
