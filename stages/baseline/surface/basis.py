@@ -58,7 +58,11 @@ class Axis:
 
     @cached_property
     def rule(self) -> tuple[Array, Array]:
-        return composite_gauss(self.breaks, self.order)
+        """Smooth splines need few points a cell, but an end cell holds more splines than others."""
+        ends, breaks = self.order + 1, self.breaks
+        pieces = [(breaks[:2], ends), (breaks[1:-1], self.order), (breaks[-2:], ends)]
+        nodes, weights = zip(*(composite_gauss(*piece) for piece in pieces))
+        return np.concatenate(nodes), np.concatenate(weights)
 
     @cached_property
     def values(self) -> Array:

@@ -15,8 +15,6 @@ from stages.problem.domains import Face
 
 # New detail in the boundary data fades inward as this power: a sudden step would be a false wall.
 _FADING = 8
-# Enough to see the tip of a kink in a wire.
-_EDGE_POINTS = 1024
 
 
 def wall_heights(pullback: Pullback, walls: Walls, face: Face, nodes: list[Array]) -> Array:
@@ -48,26 +46,6 @@ def with_walls(
         misfit = (given - coefficients).take([-side], axis=index)
         coefficients = coefficients + along(nearness[:, None] ** _FADING, misfit, index)
     return coefficients
-
-
-def edge_misfits(pullback: Pullback, walls: Walls, axes: Axes) -> list[Array]:
-    """For each axis of a box, each cell's largest error along the edges parallel to that axis."""
-    misfits = []
-    for index, axis in enumerate(axes):
-        nodes, matrix = axis.projection(_EDGE_POINTS)
-        corners = [nodes if other is axis else np.array(other.walls, float) for other in axes]
-        face = next(face for face in faces(axes) if face[0] != index)
-        heights = np.concatenate(
-            [
-                wall_heights(pullback, walls, (face[0], side), corners)
-                for side in axes[face[0]].walls
-            ],
-            axis=face[0],
-        )
-        heights = np.moveaxis(heights, index, 0).reshape(len(nodes), -1)
-        errors = np.abs(axis.basis(nodes) @ (matrix @ heights) - heights).max(axis=1)
-        misfits.append(np.maximum.reduceat(errors, np.searchsorted(nodes, axis.breaks[:-1])))
-    return misfits
 
 
 def transfer(coarse: Axes, coefficients: Array, fine: Axes) -> Array:

@@ -24,6 +24,9 @@ from stages.problem.surfaces import SurfaceProblem
 # That of a jump in the data would shrink as they do.
 _PERSISTENCE = 0.8
 _SHRINKAGE = 6.0
+# A gap may be spread over many cells if they are tiny, so it is sought no closer to the wall than
+# this depth, which falls from grid to grid.
+_FIRST_DEPTH = 1e-2
 
 WallShape = Callable[[Array], Array]
 """From (x, u) to the source, the wall's mean curvature, and the metric's factor in √(2s/κ)."""
@@ -65,11 +68,12 @@ def wall_shapes(problem: SurfaceProblem) -> dict[Face, WallShape]:
 
 
 def measure_gap(
-    pullback: Pullback, axes: Axes, heights: Array, face: Face, shape: WallShape
+    pullback: Pullback, axes: Axes, heights: Array, face: Face, shape: WallShape, level: int
 ) -> Gap:
     """`heights` are the spline's coefficients, offset included."""
     index, side = face
-    depth = min(abs(side - axes[index].breaks[-3 if side else 2]), 1 / 4)
+    two_cells = abs(side - axes[index].breaks[-3 if side else 2])
+    depth = float(np.clip(two_cells, _FIRST_DEPTH / _SHRINKAGE ** (1.1 * level), 1 / 4))
     nodes = [axis.rule[0] for axis in axes]
     nodes[index] = np.abs(side - depth * np.array([0, 1, 4]))
     profile = contract([axis.basis(t) for axis, t in zip(axes, nodes)], heights)

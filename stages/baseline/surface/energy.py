@@ -99,6 +99,18 @@ class Energy:
                 result[d, d] -= self.load * self.pullback.volumes[1](state.arguments)
         return result
 
+    def strains(self, state: State) -> list[Array]:
+        """For each axis and cell, the most that the surface's rise across it changes log A."""
+        if not self.pullback.depends_on_height:
+            return [np.zeros(axis.cells) for axis in self.axes]
+        rate, result = _evaluate(self.pullback.forms[1], state.arguments), []
+        for a, axis in enumerate(self.axes):
+            change = np.abs(rate.get((a, a), 0.0) / (2 * state.form[a, a]) * state.normal[a])
+            along = np.moveaxis(change, a, 0).reshape(len(axis.values), -1).max(axis=1)
+            starts = np.searchsorted(axis.rule[0], axis.breaks[:-1])
+            result.append(np.maximum.reduceat(along, starts) * np.diff(axis.breaks))
+        return result
+
     def next_dual(self, before: State, after: State, dual: Vector) -> Vector:
         """Newton's step for A · dual = n, drawn back into the unit ball."""
         indices = range(self.dimension + 1)

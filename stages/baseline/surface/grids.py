@@ -2,6 +2,7 @@
 
 import bisect
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,13 +11,14 @@ from scipy.interpolate import PchipInterpolator
 from stages.baseline.surface.basis import Axes, Axis, along, outer
 from stages.baseline.surface.results import Chart
 from stages.problem.arrays import Array, Mask
-from stages.problem.domains import Ball
+from stages.problem.domains import Ball, Face
 
 
 @dataclass(frozen=True)
 class Scheme:
     degree: int
-    order: int  # Gauss points a cell.
+    order: int  # Gauss points a cell,
+    curved_order: int  # and where the metric varies with the height.
     first_cells: int
     growth: float  # Of the cells along an axis, from one grid to the next.
     most_points: int  # Gauss points in all: this is what bounds the memory.
@@ -26,34 +28,38 @@ class Scheme:
 
 # High degree pays while the band of the matrix is narrow and the default tolerance tight.
 SCHEMES = {
-    1: Scheme(4, 5, 8, 1.5, 2_500, 4096, 4096),
-    2: Scheme(4, 5, 8, 1.5, 800_000, 2048, 512),
-    3: Scheme(2, 2, 8, 1.5, 2_500_000, 128, 96),
-    4: Scheme(2, 2, 6, 1.4, 2_000_000, 32, 32),
+    1: Scheme(4, 5, 8, 8, 1.5, 5_000, 4096, 4096),
+    2: Scheme(4, 4, 7, 8, 1.5, 500_000, 2048, 512),
+    3: Scheme(3, 2, 4, 8, 1.5, 2_500_000, 128, 96),
+    4: Scheme(3, 2, 3, 5, 1.4, 1_700_000, 32, 32),
 }
 _MOST_CELLS = 500
 # Gauss points in a narrower cell, next to t = 1, would be lost to rounding.
-_NARROWEST_CELL = 1e-10
+_NARROWEST_CELL = 1e-11
+_NARROWEST_HALVED_CELL = 100 * _NARROWEST_CELL
 # Every cell shrinks a little, so that comparing two grids tests the whole domain.
 _LEAST_SPLIT = 1.1
-_URGENT_SPLIT = 2.0
+# Grids that differ by less than this, an axis, say too little about the error.
+_LEAST_GROWTH = 1.22
+_SCALES = np.geomspace(1, 1e9, 2000)
 # An indicator from an unresolved grid is not to be trusted further than this.
 _MOST_SPLIT = 6.0
 # Splitting by more than smooth theory asks lets singular cells catch up; 2 would oscillate.
 _OVERRELAXATION = 1.5
 
 
-def first_grid(chart: Chart) -> Axes:
+def first_grid(chart: Chart, depends_on_height: bool) -> Axes:
     """Knots crowd toward the walls as a cosine does, since that is where surfaces steepen."""
     domain = chart.domain
     scheme = SCHEMES[domain.dimension]
+    order = scheme.curved_order if depends_on_height else scheme.order
     axes = []
     for index, mirrored in enumerate(chart.mirrored):
         walls = tuple(side for a, side in domain.faces if a == index and not (mirrored and side))
         cells = max(scheme.first_cells // (1 + mirrored), 4)
         periodic = isinstance(domain, Ball) and index == domain.dimension - 1
         breaks = _crowd(np.linspace(0, 1, cells + 1), walls)
-        axes.append(Axis(breaks, scheme.degree, scheme.order, walls, periodic))
+        axes.append(Axis(breaks, scheme.degree, order, walls, periodic))
     return tuple(axes)
 
 
@@ -79,33 +85,53 @@ def _spread(breaks: Array, walls: tuple[int, ...]) -> Array:
     )
 
 
-def next_grid(axes: Axes, coefficients: Array, urgent: list[Mask]) -> Axes | None:
-    """A finer grid on which every slab of cells should err alike; None if none fits the budget."""
-    scheme = SCHEMES[len(axes)]
-    cells = math.prod(axis.cells for axis in axes)
-    room = scheme.most_points / scheme.order ** len(axes) / cells
-    if room < 1.25 ** len(axes):
-        return None
-    wanted = cells * min(scheme.growth ** len(axes), room)
-    power = _OVERRELAXATION / (2 * scheme.degree + 3)
-    errors = [_slab_errors(axes, coefficients, index) for index in range(len(axes))]
+def _fits(axes: Axes, cells: Sequence[float]) -> bool:
+    """Whether the axes, with so many cells each, would be within the budget of size."""
+    points = math.prod(axis.order * count + 2 for axis, count in zip(axes, cells))
+    return points <= SCHEMES[len(axes)].most_points and max(cells) <= _MOST_CELLS
+
+
+def next_grid(axes: Axes, coefficients: Array, suspect: Sequence[Face]) -> Axes | None:
+    """A finer grid on which every slab of cells should err alike; None if none fits the budget.
+
+    The cells beside the `suspect` walls are split whatever their errors.
+    """
+    scheme, d = SCHEMES[len(axes)], len(axes)
+    errors = [_slab_errors(axes, coefficients, index) for index in range(d)]
     largest = max(error.max() for error in errors) or 1.0
-    urgencies = [(error / largest + np.finfo(float).eps ** 2) ** power for error in errors]
+    power = _OVERRELAXATION / (2 * scheme.degree + 3)
+    needs = [(error / largest + np.finfo(float).eps ** 2) ** power for error in errors]
+    for index, side in suspect:
+        needs[index][slice(-2, None) if side else slice(2)] = 1
+    before = math.prod(axis.cells for axis in axes)
 
     def splits(scale: float) -> list[Array]:
-        return [_parts(*arguments, scale) for arguments in zip(axes, urgencies, urgent)]
+        return [_parts(axis, scale * need) for axis, need in zip(axes, needs)]
 
-    scales = np.geomspace(1, 1e9, 1000)
-    index = bisect.bisect(scales[:-1], wanted, key=lambda s: math.prod(m.sum() for m in splits(s)))
-    finer = tuple(_split(axis, parts) for axis, parts in zip(axes, splits(scales[index])))
-    return finer if max(axis.cells for axis in finer) <= _MOST_CELLS else None
+    def is_too_fine(scale: float) -> bool:
+        cells = [parts.sum() for parts in splits(scale)]
+        return math.prod(cells) > before * scheme.growth**d or not _fits(axes, cells)
+
+    scale = _SCALES[bisect.bisect(_SCALES[1:], False, key=is_too_fine)]
+    finer = tuple(_split(axis, parts) for axis, parts in zip(axes, splits(scale)))
+    return finer if math.prod(axis.cells for axis in finer) >= before * _LEAST_GROWTH**d else None
 
 
-def _parts(axis: Axis, urgency: Array, urgent: Mask, scale: float) -> Array:
+def halve(axes: Axes, marked: Sequence[Mask]) -> Axes | None:
+    """The grid with the marked cells halved; None if that changes nothing or breaks a budget."""
+    finer = []
+    for axis, cells in zip(axes, marked):
+        widths = np.diff(axis.breaks)
+        middles = (axis.breaks[:-1] + widths / 2)[cells & (widths > _NARROWEST_HALVED_CELL)]
+        finer.append(replace(axis, breaks=np.union1d(axis.breaks, middles)))
+    counts = [axis.cells for axis in finer]
+    return tuple(finer) if counts != [axis.cells for axis in axes] and _fits(axes, counts) else None
+
+
+def _parts(axis: Axis, wanted: Array) -> Array:
     """Into how many parts each cell is cut. A cut beside a wall counts twice, by the grading."""
-    least = np.where(urgent, _URGENT_SPLIT, _LEAST_SPLIT)
     most = np.sqrt(np.diff(axis.breaks) / _NARROWEST_CELL).clip(max=_MOST_SPLIT)
-    return np.minimum(np.maximum(scale * urgency, least), most)
+    return np.minimum(np.maximum(wanted, _LEAST_SPLIT), most)
 
 
 def _slab_errors(axes: Axes, coefficients: Array, index: int) -> Array:

@@ -23,13 +23,18 @@ from stages.problem.arrays import Array, Indices
 
 # An inexact step costs a fraction of an exact one, and Newton's method hardly notices.
 _LEVELLED = 0.03
-_SEPARABLE_SHARE = 0.2
-_SETUP_VISITS = 25
 _MOST_ITERATIONS = 60
+# At full weight the separable inverse overshoots in wall layers, which aren't separable.
+_SEPARABLE_SHARE = 0.2
+# Work is counted in visits of one Gauss point by one iteration. These are their equivalents for
+# the rest of a Newton step, and for a factorisation.
+_SETUP_VISITS = 25
+_FLOPS_A_VISIT = 500
+_SMALL_SYSTEM = 4000
 
 
 class BandedCholesky:
-    """For one and two dimensions, where the band is narrow."""
+    """Assembles the matrix, by sum factorisation too, and factorises it."""
 
     def __init__(self, axes: Axes) -> None:
         self.free = tuple(axis.free for axis in axes)
@@ -48,18 +53,21 @@ class BandedCholesky:
         self.work = 0.0
 
     def solve(self, hessian: Array, load: Array) -> Array:
+        self.work += (
+            self.numbers.size * self.width**2 / _FLOPS_A_VISIT + _SETUP_VISITS * hessian[0, 0].size
+        )
         entries = np.zeros(self.lower.shape)
         for a, b in np.ndindex(hessian.shape[:2]):
             term = hessian[a, b]
             for index, products in enumerate(self.products):
-                term = (products[index == a, index == b] @ term).T
+                product = products[index == a, index == b] @ term.reshape(len(term), -1)
+                term = product.T.reshape(*term.shape[1:], -1)
             entries += term
         band = np.zeros((self.width, self.numbers.size), order="F")
         band[self.places] = entries[self.lower]
         right = np.empty(self.numbers.size)
         right[self.numbers] = load[self.free]
         solution = linalg.solveh_banded(band, right, True, lower=True, check_finite=False)
-        self.work += self.numbers.size * self.width**2 / 1000 + _SETUP_VISITS * hessian[0, 0].size
         step = np.zeros_like(load)
         step[self.free] = solution[self.numbers]
         return step
@@ -90,7 +98,7 @@ def _overlaps(axis: Axis) -> tuple[Array, Array, dict[tuple[bool, bool], sparse.
 
 
 class ConjugateGradients:
-    """For three and four dimensions: no matrix is stored."""
+    """Stores no matrix."""
 
     def __init__(self, axes: Axes) -> None:
         self.axes = axes
@@ -105,7 +113,9 @@ class ConjugateGradients:
         direction[self.free] = precondition(residual)
         size = np.vdot(residual, direction[self.free])
         gains: list[float] = []
+        self.work += _SETUP_VISITS * hessian[0, 0].size
         while size > 0 and not _has_levelled(gains):
+            self.work += hessian[0, 0].size
             image = apply(direction)[self.free]
             curvature = np.vdot(direction[self.free], image)
             if not curvature > 0:
@@ -116,8 +126,17 @@ class ConjugateGradients:
             smoothed = precondition(residual)
             size, previous = np.vdot(residual, smoothed), size
             direction[self.free] = smoothed + size / previous * direction[self.free]
-        self.work += (_SETUP_VISITS + len(gains)) * hessian[0, 0].size
         return step
+
+
+Solver = BandedCholesky | ConjugateGradients
+
+
+def choose_solver(axes: Axes, convex: bool) -> Solver:
+    """Factorise where the band is narrow, and on the small grids that start a non-convex problem."""
+    small = math.prod(axis.size for axis in axes) <= _SMALL_SYSTEM
+    direct = len(axes) <= 2 or (small and not convex)
+    return BandedCholesky(axes) if direct else ConjugateGradients(axes)
 
 
 def _has_levelled(gains: list[float]) -> bool:
@@ -144,9 +163,10 @@ def _single_precision_product(axes: Axes, hessian: Array) -> Callable[[Array], A
 
 
 def _preconditioner(axes: Axes, hessian: Array) -> Callable[[Array], Array]:
-    """The inverse of the nearest sum of Kronecker products, rescaled to the true diagonal.
+    """Jacobi's, for wall layers, plus the inverse of the nearest sum of Kronecker products.
 
-    Such a sum is diagonal in the product of each axis's own eigenvectors, whatever the grading.
+    Such a sum is diagonal in the product of each axis's own eigenvectors, whatever the grading, and
+    it reaches the smooth errors that Jacobi's can't. It is rescaled to the true diagonal.
     """
     d = len(axes)
     logarithms = [np.log(hessian[a, a]) for a in range(d)]

@@ -1,15 +1,16 @@
 """Newton's method for the least energy on one grid."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import LinAlgError
 
 from stages.baseline.surface.energy import Energy, State
-from stages.baseline.surface.linear import BandedCholesky, ConjugateGradients
-from stages.problem.arrays import Array
+from stages.baseline.surface.linear import Solver, choose_solver
+from stages.problem.arrays import Array, Mask
 
-_MOST_STEPS = 40
+_MOST_STEPS = 80
 _MOST_HALVINGS = 30
 _SUFFICIENT_DECREASE = 1e-4
 # Changes of energy below this share of the area are rounding.
@@ -18,10 +19,18 @@ _ENERGY_NOISE = 1e-13
 _FIRST_TRUST = 0.9
 # Iteration stops when what remains is this share of the way come, or of the error wanted.
 _SETTLED = 0.03
+# On the first grid the way come is the whole range; no more than this share of it counts.
+_LONGEST_WAY = 0.01
 # Steps are never assumed to shrink faster, or slower, than by these ratios.
 _CONTRACTION = (0.2, 0.8)
 # An area so many times that of the first guess means that the energy has no minimum.
 _RUNAWAY = 1e3
+# Tried in turn where a metric that varies with height makes the Hessian indefinite.
+_DAMPINGS = (0.0, 1e-3, 1e-2, 0.1, 1.0, 10.0, 1e2, 1e4)
+# A Gauss rule misjudges a cell across which the metric changes much. In hyperbolic space a surface
+# would exploit that, and climb to infinity for free between two nodes. So iteration stops, for the
+# cell to be split, when log A changes by this much across it.
+_MOST_STRAIN = 2.0
 
 
 @dataclass(frozen=True)
@@ -34,80 +43,89 @@ class Goal:
 
 @dataclass(frozen=True)
 class Minimum:
-    """`remainder` estimates the RMS size of the Newton steps not taken."""
+    """`remainder` estimates the RMS size of the Newton steps not taken.
+
+    `strained` marks, for each axis, the cells that stopped the iteration early.
+    """
 
     coefficients: Array
     area: float
     steps: int
     remainder: float
     work: float
-    settled: bool
     ran_away: bool
+    strained: list[Mask]
 
 
 def minimize(energy: Energy, start: Array, goal: Goal) -> Minimum:
-    solver = (BandedCholesky if energy.dimension <= 2 else ConjugateGradients)(energy.axes)
+    solver = choose_solver(energy.axes, convex=not energy.pullback.depends_on_height)
     coefficients, state = start, energy.state(start)
     dual = [_FIRST_TRUST * component / state.density for component in state.normal]
     ceiling = _RUNAWAY * state.area
+    # Data with a jump strains its cells on any grid.
+    bearable = [np.maximum(1.5 * strain, _MOST_STRAIN) for strain in energy.strains(state)]
+    strained = [np.zeros(len(limit), dtype=bool) for limit in bearable]
     sizes: list[float] = []
-    remainder, settled = np.inf, False
-    while (
-        not settled
-        and state.area < ceiling
-        and len(sizes) < _MOST_STEPS
-        and solver.work < goal.work
-    ):
+    while len(sizes) < _MOST_STEPS and solver.work < goal.work and state.area < ceiling:
         gradient = energy.gradient(state)
-        step = _descent(solver, energy.hessian(state, dual), -gradient)
+        step, damped = _descent(solver, energy.hessian(state, dual), -gradient)
         if step is None:
             break
-        sizes.append(energy.rms(energy.values(step)))
-        found = _backtrack(energy, state, coefficients, step, -float(np.vdot(gradient, step)))
+        # A damped step is short however far the minimum is, so it never counts as progress.
+        sizes.append(max([energy.rms(energy.values(step)), *(sizes[-1:] if damped else [])]))
+        found = _backtrack(
+            energy, state, coefficients, step, -float(np.vdot(gradient, step)), bearable
+        )
         if found is None:
-            remainder = sizes[-1]
             break
         coefficients, after = found
         dual, state = energy.next_dual(state, after, dual), after
-        remainder = _remainder(sizes)
-        moved = energy.rms(energy.values(coefficients - start))
-        settled = len(sizes) > 1 and remainder <= _SETTLED * max(
-            min(moved, _FIRST * np.ptp(coefficients)), goal.error
+        strained = [strain > limit for strain, limit in zip(energy.strains(state), bearable)]
+        if any(cells.any() for cells in strained):
+            break
+        way = min(
+            energy.rms(energy.values(coefficients - start)), _LONGEST_WAY * np.ptp(coefficients)
         )
+        if len(sizes) > 1 and not damped and _remainder(sizes) <= _SETTLED * max(way, goal.error):
+            break
     ran_away = bool(state.area > ceiling)
-    return Minimum(coefficients, state.area, len(sizes), remainder, solver.work, settled, ran_away)
-
-
-_FIRST = 0.01
+    return Minimum(
+        coefficients, state.area, len(sizes), _remainder(sizes), solver.work, ran_away, strained
+    )
 
 
 def _remainder(sizes: list[float]) -> float:
     """The rest of the geometric series that the last two steps begin."""
+    if not sizes:
+        return np.inf
     ratio = sizes[-1] / sizes[-2] if len(sizes) > 1 and sizes[-2] else 1.0
     ratio = float(np.clip(ratio, *_CONTRACTION))
     return sizes[-1] * ratio / (1 - ratio)
 
 
-def _descent(
-    solver: BandedCholesky | ConjugateGradients, hessian: Array, load: Array
-) -> Array | None:
-    """Newton's step or, where a metric that varies with height spoils convexity, a safer one."""
+def _descent(solver: Solver, hessian: Array, load: Array) -> tuple[Array | None, bool]:
+    """Newton's step, damped by no more than it takes to make the system definite."""
     d = load.ndim
-    for _ in range(2):
-        try:
-            return solver.solve(hessian, load)
-        except LinAlgError:
-            hessian[:d, d:] = hessian[d:, :d] = 0
-            hessian[d:, d:] = np.abs(hessian[d:, d:])
-    return None
+    vertical = hessian[d:, d:].copy()
+    for damping in _DAMPINGS if vertical.size else _DAMPINGS[:1]:
+        hessian[d:, d:] = vertical + damping * np.abs(vertical)
+        with suppress(LinAlgError):
+            return solver.solve(hessian, load), damping > 0
+    return None, True
 
 
 def _backtrack(
-    energy: Energy, state: State, coefficients: Array, step: Array, gain: float
+    energy: Energy,
+    state: State,
+    coefficients: Array,
+    step: Array,
+    gain: float,
+    bearable: list[Array],
 ) -> tuple[Array, State] | None:
     for share in 0.5 ** np.arange(_MOST_HALVINGS):
         trial = energy.state(coefficients + share * step)
         allowed = _ENERGY_NOISE * state.area - _SUFFICIENT_DECREASE * share * gain
-        if energy.change(state, trial, share * step) <= allowed:
+        sound = all((s <= 2 * limit).all() for s, limit in zip(energy.strains(trial), bearable))
+        if sound and energy.change(state, trial, share * step) <= allowed:
             return coefficients + share * step, trial
     return None

@@ -9,7 +9,6 @@ from stages.baseline.surface import estimates
 from stages.baseline.surface.basis import Axes, contract
 from stages.baseline.surface.chart import pull_back, smallest_chart
 from stages.baseline.surface.data import (
-    edge_misfits,
     faces,
     source_values,
     transfer,
@@ -18,11 +17,11 @@ from stages.baseline.surface.data import (
 )
 from stages.baseline.surface.detachment import Gap, has_persisted, measure_gap, wall_shapes
 from stages.baseline.surface.energy import Energy
-from stages.baseline.surface.grids import first_grid, next_grid
+from stages.baseline.surface.grids import first_grid, halve, next_grid
 from stages.baseline.surface.newton import Goal, Minimum, minimize
 from stages.baseline.surface.results import Level, SplineSurface, Status, Stop
+from stages.baseline.surface.wires import follow_wires
 from stages.numerics.walls import Walls
-from stages.problem.arrays import Array
 from stages.problem.surfaces import SurfaceProblem
 
 # What float64 resolves, as a share of the numbers that enter: heights, and coordinates.
@@ -31,11 +30,15 @@ _ROUNDING = 8 * np.finfo(float).eps
 _BEST_ACCURACY = 1e-13
 # A grid costs about this many times the one before; it is begun only if that fits the budget.
 _WORK_GROWTH = 5
-# An unsettled iterate whose Newton step is still this share of its range says nothing.
+# An iterate whose Newton step is still this share of its range says nothing.
 _MEANINGLESS_STEP = 0.01
-# A wire frame is followed this closely, as a share of the range: four times closer than the
+# A gap at a wall is followed up unless its mean is below this share of the error wanted.
+_NEGLIGIBLE_GAP = 0.01
+# Refining ends when a surface's error is within this factor of what it inherits from its walls.
+_INHERITED_MARGIN = 1.2
+# A wire frame is followed this closely, as a share of the range: five times closer than the
 # tolerance, since an RMS over the domain hardly sees the wires, but no closer than can be seen.
-_WIRE_SHARE, _CLOSEST_WIRE = 0.25, 1e-3
+_WIRE_SHARE, _CLOSEST_WIRE = 0.2, 1e-3
 
 
 @dataclass(frozen=True)
@@ -53,43 +56,61 @@ class Refinement:
         self.problem, self.walls, self.request = problem, walls, request
         self.pullback = pull_back(problem, smallest_chart(problem, walls))
         self.shapes = wall_shapes(problem)
-        self.axes = first_grid(self.pullback.chart)
+        self.axes = first_grid(self.pullback.chart, self.pullback.depends_on_height)
         nodes = [axis.rule[0] for axis in self.axes]
         samples = [wall_heights(self.pullback, walls, face, nodes) for face in faces(self.axes)]
-        self.offset = float(np.median(np.concatenate(samples, axis=None)))
+        heights = np.concatenate(samples, axis=None)
+        self.offset, self.range = float(np.median(heights)), float(np.ptp(heights))
         self.coefficients = np.zeros([axis.size for axis in self.axes])
         self.levels: list[Level] = []
         self.gaps: list[Gap] = []
-        self.work = self.range = 0.0
+        self.work = 0.0
         self.remainder = np.inf
 
     def run(self) -> SplineSurface:
         axes: Axes | None = self.axes
         while axes is not None:
-            minimum = self._solve_on(axes)
+            minimum = self._solve_on(self._following_wires(axes))
             if minimum.ran_away or not np.isfinite(minimum.area + minimum.remainder):
                 return self._without_minimum(minimum)
             gaps = self._measure_gaps()
             detached = [gap for gap in gaps if has_persisted(gap, self.gaps)]
-            if detached:
+            if detached and len(self.levels) >= estimates.FEWEST_LEVELS:
                 return self._detached(max(detached, key=lambda gap: gap.largest))
             self.gaps += gaps
-            urgent = self._urgent_cells(gaps)
-            if self._is_accurate() and not any(cells.any() for cells in urgent):
-                break
+            suspect = [gap.face for gap in gaps if gap.mean > _NEGLIGIBLE_GAP * self.target]
+            if self._is_accurate() and not suspect:
+                return self._delivered("stall")
             affordable = self.work + _WORK_GROWTH * minimum.work <= self.request.work
-            axes = next_grid(axes, self.coefficients, urgent) if affordable else None
-        lost = not minimum.settled and minimum.remainder > _MEANINGLESS_STEP * self.range
-        if lost or len(self.levels) < estimates.FEWEST_LEVELS:
+            axes = next_grid(self.axes, self.coefficients, suspect) if affordable else None
+        if self.remainder > _MEANINGLESS_STEP * self.range or not np.isfinite(self.error):
             return self._without_minimum(minimum)
-        return self._delivered("budget" if axes is None else "stall")
+        return self._delivered("budget")
 
-    def _solve_on(self, axes: Axes) -> Minimum:
-        energy = Energy(self.pullback, axes, self.offset, source_values(self.pullback, axes))
-        start = transfer(self.axes, self.coefficients, axes)
-        start = with_walls(self.pullback, self.walls, axes, self.offset, start)
-        goal = Goal(max(self.target, self.noise), self.request.work - self.work)
-        minimum = minimize(energy, start, goal)
+    def _following_wires(self, axes: Axes) -> Axes:
+        if not self.request.wire_frame:
+            return axes
+        allowed = max(_WIRE_SHARE * self.target, _CLOSEST_WIRE * self.range, self.noise)
+        return follow_wires(self.pullback, self.walls, axes, allowed)
+
+    def _minimize(self, axes: Axes) -> tuple[Energy, Minimum]:
+        """The minimum on the grid, or on one whose overstrained cells have been split."""
+        coarse, coefficients = self.axes, self.coefficients
+        while True:
+            energy = Energy(self.pullback, axes, self.offset, source_values(self.pullback, axes))
+            start = transfer(coarse, coefficients, axes)
+            start = with_walls(self.pullback, self.walls, axes, self.offset, start)
+            goal = Goal(max(self.target, self.noise), self.request.work - self.work)
+            minimum = minimize(energy, start, goal)
+            self.work += minimum.work
+            finer = halve(axes, minimum.strained)
+            if finer is None or self.work >= self.request.work:
+                return energy, minimum
+            coarse, coefficients, axes = axes, minimum.coefficients, finer
+
+    def _solve_on(self, grid: Axes) -> Minimum:
+        energy, minimum = self._minimize(grid)
+        axes = energy.axes
         values = energy.values(minimum.coefficients)
         coarse = [old.basis(new.rule[0]) for old, new in zip(self.axes, axes)]
         change = energy.rms(values - contract(coarse, self.coefficients)) if self.levels else None
@@ -104,7 +125,6 @@ class Refinement:
         )
         self.axes, self.coefficients, self.remainder = axes, minimum.coefficients, minimum.remainder
         self.range = float(np.ptp(values))
-        self.work += minimum.work
         return minimum
 
     @property
@@ -127,38 +147,23 @@ class Refinement:
         return math.hypot(own, self.request.inherited, self.noise / 8)
 
     def _is_accurate(self) -> bool:
-        reachable = max(
-            self.target,
-            2 * self.request.inherited * (self.request.inherited > self.target),
-            self.noise,
-        )
-        share = max(self.request.tolerance, reachable / self.range) if self.range else 1.0
-        area_error = estimates.area_error(self.levels)
-        return self.error <= reachable and area_error <= share * self.levels[-1].area
+        """Whether u meets the tolerance, or all that the data allows, and the area is as good."""
+        wanted = max(self.target, self.noise, _INHERITED_MARGIN * self.request.inherited)
+        share = wanted / max(self.range, wanted)
+        area_error = estimates.area_error(self.levels) / self.levels[-1].area
+        return self.error <= wanted and area_error <= share
 
     def _measure_gaps(self) -> list[Gap]:
         """The gaps that exceed the tolerance."""
         heights = self.coefficients + self.offset
         gaps = (
-            measure_gap(self.pullback, self.axes, heights, face, self.shapes[face])
+            measure_gap(
+                self.pullback, self.axes, heights, face, self.shapes[face], len(self.levels)
+            )
             for face in faces(self.axes)
             if face in self.shapes
         )
         return [gap for gap in gaps if gap.largest > max(self.target, self.noise)]
-
-    def _urgent_cells(self, gaps: list[Gap]) -> list[Array]:
-        """For each axis, the cells that must be split whatever the error estimate says."""
-        urgent = [np.zeros(axis.cells, dtype=bool) for axis in self.axes]
-        if self.request.wire_frame:
-            allowed = max(_WIRE_SHARE * self.target, _CLOSEST_WIRE * self.range, self.noise)
-            urgent = [
-                misfit > allowed for misfit in edge_misfits(self.pullback, self.walls, self.axes)
-            ]
-        for gap in gaps:
-            index, side = gap.face
-            if gap.mean > _WIRE_SHARE * self.target:
-                urgent[index][slice(-2, None) if side else slice(2)] = True
-        return urgent
 
     def _delivered(self, short: Stop) -> SplineSurface:
         error, target = self.error, self.target

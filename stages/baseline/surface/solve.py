@@ -13,9 +13,9 @@ from stages.problem.errors import InputError
 from stages.problem.surfaces import SurfaceProblem
 
 # In visits of one Gauss point by one iteration of the linear solver: some tens of seconds.
-_WORK = 6e8
-# The faces of a wire frame leave most of the tolerance to what they bound.
-_FACE_TOLERANCE_SHARE = 0.5
+_WORK = 1e9
+# The squares and cubes of a wire frame leave most of the tolerance to what they bound.
+_TOLERANCE_SHARES = {2: 0.1, 3: 0.5}
 
 
 def solve_surface(problem: SurfaceProblem, tolerance: float) -> SplineSurface:
@@ -31,7 +31,7 @@ def solve_surface(problem: SurfaceProblem, tolerance: float) -> SplineSurface:
         peers = math.comb(problem.dimension, missing) * 2**missing
         below = [part.error_estimate or 0.0 for part in parts if len(part.knots) == d - 1]
         request = Request(
-            tolerance=tolerance * _FACE_TOLERANCE_SHARE**missing,
+            tolerance=tolerance * (_TOLERANCE_SHARES[d] if missing else 1),
             work=_WORK / peers / 2**missing,
             wire_frame=wire_frame,
             inherited=float(np.sqrt(np.mean(np.square(below)))) / 2 if below else 0.0,

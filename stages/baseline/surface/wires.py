@@ -1,0 +1,40 @@
+"""Knots for following a wire frame's edges, which an RMS error over the domain hardly sees."""
+
+import numpy as np
+
+from stages.baseline.surface.basis import Axes
+from stages.baseline.surface.chart import Pullback
+from stages.baseline.surface.data import wall_heights
+from stages.baseline.surface.grids import halve
+from stages.numerics.walls import Walls
+from stages.problem.arrays import Array
+
+# Enough to see the tip of a kink.
+_EDGE_POINTS = 1024
+# A jump in a wire is never followed; halving stops at cells of this width.
+_NARROWEST_CELL = 1e-3
+
+
+def follow_wires(pullback: Pullback, walls: Walls, axes: Axes, allowed: float) -> Axes:
+    """The grid with its worst cells halved until each edge is within `allowed`, room permitting."""
+    for index in range(len(axes)):
+        for _ in range(axes[index].cells // 2):
+            wide = np.diff(axes[index].breaks) > _NARROWEST_CELL
+            misfits = _misfits(pullback, walls, axes, index) * wide
+            marked = [np.zeros(axis.cells, dtype=bool) for axis in axes]
+            marked[index][misfits.argmax()] = misfits.max() > allowed
+            if (finer := halve(axes, marked)) is None:
+                break
+            axes = finer
+    return axes
+
+
+def _misfits(pullback: Pullback, walls: Walls, axes: Axes, index: int) -> Array:
+    """Each cell's largest error along the edges that are parallel to its axis."""
+    axis, across = axes[index], (index + 1) % len(axes)
+    nodes, matrix = axis.projection(_EDGE_POINTS)
+    edges = [nodes if other is axis else np.array(other.walls, dtype=float) for other in axes]
+    sides = [wall_heights(pullback, walls, (across, side), edges) for side in axes[across].walls]
+    heights = np.moveaxis(np.concatenate(sides, axis=across), index, 0).reshape(len(nodes), -1)
+    errors = np.abs(axis.basis(nodes) @ (matrix @ heights) - heights).max(axis=1)
+    return np.maximum.reduceat(errors, np.searchsorted(nodes, axis.breaks[:-1]))
