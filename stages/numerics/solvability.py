@@ -1,0 +1,190 @@
+"""Proofs that no graph attains a problem's data, which need no solver and work in any dimension.
+
+Each test is a necessary condition, so None does not promise a solution.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+import sympy
+from scipy.optimize import minimize
+
+from stages.numerics.compiled import compile_formulas
+from stages.numerics.quadrature import domain_quadrature
+from stages.numerics.regions import (
+    Region,
+    RoundedBox,
+    describe,
+    perimeter,
+    point_text,
+    region_quadrature,
+)
+from stages.numerics.sampling import face_points, interior_points
+from stages.problem.arrays import Array
+from stages.problem.domains import INNER, OUTER, Ball, Box, Domain, Face
+from stages.problem.surfaces import SurfaceProblem
+
+Function = Callable[[Array], Array]
+Family = Callable[[Array], Region]
+"""Regions inside the domain, by unconstrained parameters of order one."""
+
+_SCAN_POINTS = 2**14
+_SEARCH_POINTS = 2**9
+# The search may have fitted the errors of its small rule, so its find is measured again by these.
+_CHECK_POINTS = (2**13, 2**14, 2**15, 2**16)
+_SEARCH_STEPS = 25
+# Searches start around this many points where the source is large, at these shares of the domain.
+_STARTS = 12
+_SIZES = 0.5 ** np.arange(1, 13)
+# A condition must fail by more than this share: at equality a graph may exist, as a hemisphere does.
+_MARGIN = 1e-7
+
+
+def obstruction(problem: SurfaceProblem) -> str | None:
+    """Why no graph attains the data, as a sentence; None if no test shows that."""
+    if problem.density.ambient.has(problem.density.height):
+        return None  # A surface could rise to where the metric is kinder, so neither test holds.
+    with np.errstate(all="ignore"):
+        return _overloaded_region(problem) or _rings_too_far_apart(problem)
+
+
+def _overloaded_region(problem: SurfaceProblem) -> str | None:
+    """Giusti's condition: a graph's flux is below 1, so |∫ f| over a region is below its perimeter."""
+    if problem.source.is_zero:
+        return None
+    domain, density, d = problem.domain, problem.density, problem.dimension
+    load = compile_formulas(problem.coordinates, problem.source * density.volume)
+    form = compile_formulas(problem.coordinates, density.form[:d, :d])
+    # No wall has a larger area in the metric, for each unit of its area in the coordinates.
+    stretch = np.sqrt(_supremum(lambda x: np.linalg.eigvalsh(form(x))[:, -1], domain)[0])
+
+    def ratio(region: Region, budget: int = _SEARCH_POINTS) -> float:
+        points, weights = region_quadrature(region, budget)
+        value = abs(weights @ load(points)) / (stretch * perimeter(region))
+        return float(value) if np.isfinite(value) else 0.0
+
+    def improved(family: Family, start: Array) -> Region:
+        options = {"maxiter": _SEARCH_STEPS, "eps": 1e-6}
+        found = minimize(lambda p: -ratio(family(p)), start, method="L-BFGS-B", options=options)
+        return family(found.x)
+
+    for starts in _starts(domain, load):
+        region = improved(*max(starts, key=lambda start: ratio(start[0](start[1]))))
+        if ratio(region) <= 1:
+            continue
+        checks = [ratio(region, budget) for budget in _CHECK_POINTS]
+        if checks[-1] - 2 * np.ptp(checks) > 1 + _MARGIN:
+            return (
+                f"No surface carries this source: over {describe(region)}, its integral is "
+                f"{checks[-1]:.4g} times the perimeter, and a graph bears less than the perimeter."
+            )
+    return None
+
+
+def _starts(domain: Domain, load: Function) -> Iterator[list[tuple[Family, Array]]]:
+    """Groups of first guesses, of each of which the best is improved: the whole, then the peaks."""
+    d = domain.dimension
+    family = partial(_rounded_box if isinstance(domain, Box) else _ball, domain)
+    still = np.zeros(2 * d + 1 if isinstance(domain, Box) else d + 1)
+    if isinstance(domain, Box):
+        yield [(partial(family, (domain.lower + domain.upper) / 2, 1.0), still)]
+    else:
+        pairs = [(inner, outer) for outer in np.linspace(0.1, 1, 10) for inner in (0, 0.5, 0.8)]
+        yield [(partial(_shell, domain), np.array(pair)) for pair in pairs]
+    points = interior_points(domain, _SCAN_POINTS, 0)
+    for sign in (1, -1):
+        mass = np.cumsum(np.nan_to_num(sign * load(points), posinf=0).clip(min=0))
+        if mass[-1] > 0:
+            typical = points[np.searchsorted(mass, mass[-1] * (np.arange(_STARTS) + 0.5) / _STARTS)]
+            centers = [_supremum(lambda x, s=sign: s * load(x), domain)[1], *typical]
+            yield [(partial(family, center, size), still) for center in centers for size in _SIZES]
+
+
+def _rounded_box(box: Box, center: Array, size: float, parameters: Array) -> Region:
+    shift, growth, (rounding,) = np.split(parameters, [box.dimension, 2 * box.dimension])
+    reach = size * (box.upper - box.lower)
+    center = np.clip(center + reach * shift, box.lower, box.upper)
+    lower = np.maximum(center - reach * np.exp(growth), box.lower)
+    upper = np.minimum(center + reach * np.exp(growth), box.upper)
+    half = (upper - lower) / 2
+    radius = half.min() * (1 + np.tanh(rounding)) / 2
+    return RoundedBox(lower + half, half - radius, radius)
+
+
+def _ball(ball: Ball, center: Array, size: float, parameters: Array) -> Region:
+    radius = size * ball.radius * np.exp(parameters[-1])
+    radius = min(radius, (ball.radius - ball.inner_radius) / (2 if ball.inner_radius else 1))
+    nearest = ball.inner_radius + radius if ball.inner_radius else 0.0
+    moved = center + size * ball.radius * parameters[:-1]
+    return Ball(_at_radii(ball, moved, nearest, ball.radius - radius), radius)
+
+
+def _shell(ball: Ball, parameters: Array) -> Region:
+    inner, outer = np.clip(parameters, 0, 1)
+    thickness = outer * (ball.radius - ball.inner_radius)
+    return Ball(ball.center, ball.inner_radius + thickness, ball.inner_radius + inner * thickness)
+
+
+def _rings_too_far_apart(problem: SurfaceProblem) -> str | None:
+    """Finn's bound: no graph falls further than the round one that leaves the inner wall vertically."""
+    ball, d = problem.domain, problem.dimension
+    if not (isinstance(ball, Ball) and ball.inner_radius):
+        return None
+    if problem.density.ambient != sympy.ImmutableMatrix.eye(d + 1):
+        return None
+    formulas = [*(problem.boundary.formula_on((face,)) for face in (INNER, OUTER)), problem.source]
+    for sign, side in ((1, "above"), (-1, "below")):
+        inner, outer, source = (compile_formulas(problem.coordinates, sign * f) for f in formulas)
+        highest, place = _supremum(inner, ball, INNER)
+        height = highest - _supremum(outer, ball, OUTER)[0]
+        fall = _longest_fall(ball, _supremum(source, ball)[0])
+        if height > fall + _MARGIN * abs(fall):
+            return (
+                f"No graph attains the boundary data: at {point_text(place)} the inner boundary is "
+                f"{height:.6g} {side} all of the outer one, and a graph spans at most {fall:.6g}."
+            )
+    return None
+
+
+def _longest_fall(ball: Ball, source: float) -> float:
+    """Of the round surface with this constant source; NaN if it isn't a graph over the shell."""
+    d, inner = ball.dimension, ball.inner_radius
+    logarithms = Box(np.zeros(1), np.log([ball.radius / inner]))
+    nodes, weights = domain_quadrature(logarithms, 256)
+    r = inner * np.exp(nodes[:, 0])
+    flux = (inner ** (d - 1) + source * (r**d - inner**d) / d) / r ** (d - 1)
+    return float(weights @ (r * flux / np.sqrt(1 - flux**2)))
+
+
+def _supremum(function: Function, domain: Domain, face: Face | None = None) -> tuple[float, Array]:
+    """The largest value in the domain, or on a face of a ball, and its place."""
+    if face is None:
+        points = interior_points(domain, _SCAN_POINTS, 0)
+    else:
+        points = face_points(domain, face, _SCAN_POINTS, 0)
+    values = np.nan_to_num(function(points), nan=-np.inf)
+    start, scale = points[values.argmax()], abs(values.max()) or 1.0
+
+    def place(shift: Array) -> Array:
+        point = start + shift * (domain.upper - domain.lower) / 100
+        if isinstance(domain, Box):
+            return np.clip(point, domain.lower, domain.upper)
+        return _at_radii(domain, point, domain.wall(face or INNER), domain.wall(face or OUTER))
+
+    found = minimize(
+        lambda shift: -np.arcsinh(function(place(shift)[None])[0] / scale),
+        np.zeros(domain.dimension),
+        method="L-BFGS-B",
+        options={"gtol": 1e-10, "ftol": 1e-14, "maxiter": 4 * _SEARCH_STEPS},
+    )
+    polished = function(place(found.x)[None])[0]
+    return (float(polished), place(found.x)) if polished > values.max() else (values.max(), start)
+
+
+def _at_radii(ball: Ball, point: Array, nearest: float, farthest: float) -> Array:
+    """The closest point whose distance from the centre is within the bounds."""
+    distance = np.linalg.norm(point - ball.center)
+    if distance == 0:
+        return point + nearest * np.eye(len(point))[0]
+    return ball.center + (point - ball.center) * np.clip(distance, nearest, farthest) / distance
