@@ -9,7 +9,7 @@ from stages.metrics.results import Section, Table
 
 STOPS = {
     "left_domain": "left the stated domain",
-    "singular": "met a degenerate metric or blew up",
+    "singular": "blew up, or met a place where the metric degenerates, diverges or jumps",
     "unresolved": "ran out of steps or of double precision, with no singularity in sight",
 }
 _MOST_ROWS = 10_000  # Of a larger fan the table has an even selection; the mesh has every ray.
@@ -55,8 +55,8 @@ def rays_section(names: Sequence[str], blocks: Sequence[Fan], tolerance: float) 
     ]
     if error.max() > tolerance:
         notes.append(
-            f"{np.sum(error > tolerance)} rays are short of the tolerance {tolerance:g}. The worst, "
-            f"at s = {labels[error.argmax()]:g}, is off by about {error.max():.1e} of its range."
+            f"{np.sum(error > tolerance)} rays are short of the tolerance {tolerance:g}. The "
+            f"worst, at s = {labels[error.argmax()]:g}, is off by about {error.max():.1e} of its range."
         )
     if len(listed["s"]) < len(labels):
         notes.append(f"One ray in {shown.step} is listed; rays.vtu has them all.")

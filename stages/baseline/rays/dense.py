@@ -8,6 +8,7 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebpts2, chebvander
 from scipy.integrate import DOP853
 
+from stages.baseline.rays.lookahead import NARROWEST
 from stages.baseline.rays.native import Native
 from stages.baseline.rays.step import KINK_TOLERANCE, compile_rays
 from stages.baseline.rays.stopping import Survey
@@ -17,7 +18,7 @@ from stages.problem.geodesics import InitialValues, Metric
 # DOP853's dense output has degree 7, so eight values give it exactly.
 _NODES = chebpts2(8)
 _TO_SERIES = np.linalg.inv(chebvander(_NODES, 7))
-_LONGEST_STEP = 1 / 128  # As a share of τ: no leaping over a bump in nearly flat space.
+_LONGEST_STEP = 1 / 128  # As a share of τ: it keeps the polynomials as good as the steps.
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ def _steps(native: Native, state: Array, end: float, tolerance: float) -> Iterat
     def advance(solver: DOP853, seen: Survey, tolerance: float) -> bool:
         allowed = max(tolerance, seen.noise) / np.sqrt(seen.weights)
         solver.rtol, solver.atol = 0.0, np.concatenate([np.full(n, np.inf), allowed])
+        solver.max_step = np.clip(seen.clearance, NARROWEST * longest, longest)
         solver.step()
         return solver.status != "failed"
 

@@ -11,6 +11,7 @@ from scipy.integrate import DOP853
 
 from stages.baseline.rays.assembly import call
 from stages.baseline.rays.elementary import expand
+from stages.baseline.rays.lookahead import NARROWEST
 from stages.baseline.rays.native import Native
 from stages.baseline.rays.results import Status
 from stages.baseline.rays.stopping import EPSILON, Survey, strain, survey, verdict
@@ -97,32 +98,35 @@ def _begin(equations: _Equations, lane: list[Number]) -> list[Number]:
 
 def _attempt(equations: _Equations, lane: list[Number]) -> list[Number]:
     """The lane after one step, taken or refused. A lane that isn't running stays as it is."""
-    n, tau, target = equations.metric.dimension, lane[TAU], lane[TARGET]
+    n, margins = equations.metric.dimension, len(equations.metric.domain)
+    tau, target = lane[TAU], lane[TARGET]
     running = (lane[STATUS] < Status.LEFT_DOMAIN) & (tau < target)
+    *state, seen = equations.split(lane)
+    before = Survey.unpack(seen, n)
     wanted = minimum(lane[STEP], lane[MAX_STEP])
-    end = minimum(tau + wanted, target)
+    furthest = minimum(target, tau + maximum(before.clearance, NARROWEST * lane[MAX_STEP]))
+    end = minimum(tau + wanted, furthest)
     length = end - tau
 
-    *state, seen = equations.split(lane)
     positions, velocities, stages = _stages(equations, *state, length)
     sight = equations.look(positions, velocities)
-    before, after = Survey.unpack(seen, n), Survey.unpack(sight, n)
+    after = Survey.unpack(sight, n)
 
     tolerance = maximum(lane[TOLERANCE], before.noise)
     tolerance = where(length < _KINK_STEP * tau, maximum(tolerance, KINK_TOLERANCE), tolerance)
     weights = after.weights + _field_weights(after.weights, positions[n:], velocities[n:], end)
     excess = length * _error(stages, weights) / tolerance
-    strained = strain(before, after, length)
+    strained = strain(before, after, margins, length)
     finite = sum(map(abs, positions + stages[-1])) < float("inf")
     taken = running & finite & (excess <= 1) & (strained <= 1)
 
     step = length * _factor(where(finite, excess, float("nan")), strained)
-    step = where(taken & (tau + wanted > target), maximum(step, wanted), step)
+    step = where(taken & (tau + wanted > furthest), maximum(step, wanted), step)
     stuck = running & ((step < SHORTEST_STEP * maximum(tau, EPSILON * target)) | before.blurred)
     taken = taken & ~stuck
     attempts = lane[ATTEMPTS] + where(running, 1.0, 0.0)
     status = where(running & (attempts > lane[BUDGET]), Status.UNRESOLVED, lane[STATUS])
-    status = where(stuck, verdict(before, after, len(equations.metric.domain), step, tau), status)
+    status = where(stuck, verdict(before, after, margins, step, tau), status)
 
     tau = where(taken, end, tau)
     running = (status < Status.LEFT_DOMAIN) & (tau < target)

@@ -15,6 +15,7 @@ from functools import reduce
 from itertools import product
 from operator import and_, or_
 
+from stages.baseline.rays.lookahead import clearance
 from stages.baseline.rays.results import Status
 from stages.numerics.connection import LocalMetric, local_metric
 from stages.numerics.program import flatten
@@ -29,6 +30,8 @@ NOISE_LIMIT = 1e-3
 _ABRUPT = 1e-3
 # A margin that shrinks by this share in one of the last steps vanishes where the ray stops.
 _CLOSING = 1e-3
+# A determinant that changes by this share in no time has jumped. Rounding does far less.
+_LEAST_JUMP = 1e-4
 # Past this size, or its reciprocal, the powers of w in the geodesic equation overflow.
 _EXTREME = 1e100
 # The slowest motion, as a share of light's speed squared, that is still followed to its own digits.
@@ -40,24 +43,28 @@ class Survey:
     """What a ray sees from one point. `values` and `rates` hold w and w′/w, determinants first.
 
     `noise` is the relative change that rounding makes in the determinants, and so in the forces:
-    no step can be more accurate. `margin_noise` is the same for the margins.
+    no step can be more accurate. `margin_noise` is the same for the margins. `clearance`
+    is the longest step that leaps over no narrow feature.
     Σ weightsᵢ δvᵢ² is the squared relative size of an error δv in the velocity.
     """
 
     noise: Number
     margin_noise: Number
+    clearance: Number
     weights: list[Number]
     values: list[Number]
     rates: list[Number]
 
     def pack(self) -> list[Number]:
-        return [self.noise, self.margin_noise, *self.weights, *self.values, *self.rates]
+        scalars = [self.noise, self.margin_noise, self.clearance]
+        return scalars + self.weights + self.values + self.rates
 
     @staticmethod
     def unpack(numbers: list[Number], dimension: int) -> "Survey":
-        watched = numbers[2 + dimension :]
+        noise, margin_noise, ahead, *rest = numbers
+        weights, watched = rest[:dimension], rest[dimension:]
         half = len(watched) // 2
-        return Survey(*numbers[:2], numbers[2 : 2 + dimension], watched[:half], watched[half:])
+        return Survey(noise, margin_noise, ahead, weights, watched[:half], watched[half:])
 
     @property
     def blurred(self) -> Number:
@@ -77,17 +84,21 @@ def survey(metric: Metric, point: list[Number], velocity: list[Number]) -> Surve
     return Survey(
         noise=_rounding(gradients, point) + EPSILON * cancellation / metric.dimension,
         margin_noise=_rounding(margin_gradients, point),
+        clearance=clearance(metric, point, velocity),
         weights=_error_weights(g, velocity),
         values=[*g.determinants.values(), *margins],
         rates=[dot(gradient, velocity) for gradient in gradients + margin_gradients],
     )
 
 
-def strain(before: Survey, after: Survey, length: Number) -> Number:
-    """Above 1, or NaN, if a step of this length may have passed a zero or a pole."""
+def strain(before: Survey, after: Survey, margins: int, length: Number) -> Number:
+    """Above 1, or NaN, if a step of this length may have passed a zero, a pole or a jump in g."""
     same_signs = reduce(and_, (new / old > 0 for old, new in zip(before.values, after.values)))
-    jump = length * sum(abs(new - old) for old, new in zip(before.rates, after.rates))
-    return where(same_signs, jump, float("nan"))
+    blocks = slice(len(before.values) - margins)
+    change = sum(abs(new / old - 1) for old, new in zip(before.values[blocks], after.values))
+    explained = 4 * (length * sum(map(abs, before.rates + after.rates)) + before.noise)
+    bend = length * sum(abs(new - old) for old, new in zip(before.rates, after.rates))
+    return where(same_signs & (change < explained + _LEAST_JUMP), bend, float("nan"))
 
 
 def verdict(last: Survey, tried: Survey, margins: int, step: Number, tau: Number) -> Number:
