@@ -45,8 +45,17 @@ class Verdicts:
     ricci_flat: bool | None
     einstein: bool | None
     einstein_constant: sympy.Expr | None
-    by: Literal["proof", "sampling"] | None
+    by: Literal["proof", "sampling"]
     reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The scalar curvature as text, and at the study's point. `notes` say why either is None."""
+
+    scalar: str | None
+    scalar_at_point: float | None
+    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 
 import sympy
 
+from stages.problem.minors import adjugate_and_determinant
+
 
 @dataclass(frozen=True)
 class AreaDensity:
@@ -54,8 +56,8 @@ def _quadratic(form: sympy.ImmutableMatrix, slopes: tuple[sympy.Symbol, ...]) ->
 def _adjugate_and_determinant(
     matrix: sympy.ImmutableMatrix,
 ) -> tuple[sympy.ImmutableMatrix, sympy.Expr]:
-    if not matrix.is_diagonal():
-        return matrix.adjugate(method="laplace"), matrix.det(method="laplace")
-    determinant = sympy.Mul(*matrix.diagonal())
-    cofactors = (determinant / entry for entry in matrix.diagonal())
-    return sympy.ImmutableMatrix(sympy.diag(*cofactors)), determinant
+    size = matrix.rows
+    adjugate, determinant = adjugate_and_determinant(
+        matrix.todok(), size, lambda terms: sympy.Add(*terms)
+    )
+    return sympy.ImmutableMatrix(size, size, lambda *at: adjugate.get(at, 0)), determinant

@@ -1,0 +1,96 @@
+"""The geometry stage's jobs. Only the verdicts and the checks see the parameters' values."""
+
+import sympy
+
+from pipeline.plan import Job, Plan
+from pipeline.study.model import GeodesicStudy
+from stages.problem.density import AreaDensity
+from stages.problem.geodesics import Metric, TwoPoints
+from stages.problem.surfaces import SurfaceProblem
+
+
+def plan_metric(plan: Plan, metric: Metric) -> Job:
+    return plan.artifact("geometry/metric", "stages.geometry.metric:tidy_metric", metric=metric)
+
+
+def check_geodesic_study(plan: Plan, study: GeodesicStudy) -> Job:
+    points = {}
+    if study.geodesic:
+        points["geodesic.start"] = study.geodesic.start[None]
+    if isinstance(study.geodesic, TwoPoints):
+        points["geodesic.end"] = study.geodesic.end[None]
+    if study.rays:
+        points["rays.start"] = study.rays.starts
+    if study.sphere:
+        points["sphere.center"] = study.sphere.center[None]
+    return plan.artifact(
+        "geometry/checks",
+        "stages.geometry.checks.geodesics:check_points",
+        metric=study.metric,
+        points=points,
+        center=study.sphere.center if study.sphere else None,
+    )
+
+
+def plan_geometry(plan: Plan, study: GeodesicStudy) -> Job:
+    """The job whose value is the section."""
+    curvature = plan.artifact(
+        "geometry/curvature", "stages.geometry.curvature:curvature", metric=study.symbolic_metric
+    )
+    _plan_documents(plan, "curvature_formulas", curvature=curvature)
+    verdicts = plan.artifact(
+        "geometry/verdicts", "stages.geometry.verdicts:verdicts", metric=study.metric
+    )
+    start = study.geodesic.start if study.geodesic else None
+    summary = plan.artifact(
+        "geometry/summary",
+        "stages.geometry.summary:summary",
+        curvature=curvature,
+        metric=study.metric,
+        point=study.sphere.center if study.sphere else start,
+    )
+    return plan.artifact(
+        "metrics/geometry",
+        "stages.metrics.geometry:geometry_section",
+        verdicts=verdicts,
+        summary=summary,
+    )
+
+
+async def plan_operator(
+    plan: Plan,
+    coordinates: tuple[sympy.Symbol, ...],
+    height: sympy.Symbol,
+    ambient: sympy.ImmutableMatrix,
+) -> AreaDensity:
+    operator = plan.artifact(
+        "geometry/operator",
+        "stages.geometry.euler_lagrange:area_operator",
+        coordinates=coordinates,
+        height=height,
+        ambient=ambient,
+    )
+    _plan_documents(plan, "operator_formulas", operator=operator)
+    return (await operator).density
+
+
+def check_surface_study(
+    plan: Plan,
+    problem: SurfaceProblem,
+    exact: sympy.Expr | None,
+    margins: tuple[sympy.Expr, ...] = (),
+) -> Job:
+    """The job whose value is the jumps in the data. `margins` is the ambient metric's domain."""
+    return plan.artifact(
+        "geometry/checks",
+        "stages.geometry.checks.surfaces:check_surface",
+        problem=problem,
+        exact=exact,
+        margins=margins,
+    )
+
+
+def _plan_documents(plan: Plan, writer: str, **result: Job) -> None:
+    function = f"stages.geometry.writing.formulas:{writer}"
+    groups = plan.artifact("geometry/formulas", function, heavy=False, **result)
+    plan.files("geometry/files", "stages.geometry.writing.documents:geometry_files", groups=groups)

@@ -1,0 +1,1 @@
+"""Exact algebra on formulas, within a budget of work."""

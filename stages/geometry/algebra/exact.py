@@ -1,0 +1,198 @@
+"""Formulas as rational functions of generators, each with a known derivative.
+
+A coordinate, sin θ, √(1 + x²), e^z and a'(t) are all generators. The relations among them that
+this knows are true, so a result of zero is a proof. It doesn't know them all (sin(x + y) is
+unrelated to sin x), so a result that isn't zero proves nothing.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import reduce
+from operator import mul
+
+import sympy
+
+from stages.geometry.algebra.fractions import Field, Product, constant
+from stages.geometry.algebra.polynomials import generators_of, monomial, partial_derivative
+from stages.geometry.algebra.tidy import Circle, Writer
+from stages.geometry.derivatives import derivative, distinct_nodes
+
+BUDGET = 2_000_000  # Operations on polynomial terms: ten times what Kerr–de Sitter needs.
+
+# Each function as (cosine's power, sine's power), with the sign in cos² ± sin² = 1.
+_POWERS = {
+    "sin": (0, 1),
+    "cos": (1, 0),
+    "tan": (-1, 1),
+    "cot": (1, -1),
+    "sec": (-1, 0),
+    "csc": (0, -1),
+}
+_CIRCULAR = {
+    getattr(sympy, name + suffix): (powers, sign)
+    for name, powers in _POWERS.items()
+    for suffix, sign in (("", 1), ("h", -1))
+}
+_TANGENTS = (sympy.tan, sympy.tanh)
+# sin(kx) is a polynomial of degree k in sin x; beyond this it is a generator of its own.
+_LARGEST_MULTIPLE = 12
+
+_Family = tuple[sympy.Expr | int, sympy.Expr]
+"""(base, term) for the powers base^(c term), or (sign, term) for the sines of c term."""
+
+
+class Exact:
+    """The arithmetic of `formulas` and their derivatives. Raises OverBudget past the budget."""
+
+    def __init__(self, formulas: Iterable[sympy.Expr], budget: int = BUDGET) -> None:
+        self._field = Field(budget)
+        self._writer = Writer(self._field)
+        nodes = distinct_nodes(formulas)
+        self._units = _units(nodes)
+        self._sine_angles = {
+            _coefficient_and_term(node.args[0])[1]
+            for node in nodes
+            if node.func in _CIRCULAR and node.func not in _TANGENTS
+        }
+        self._values: dict[sympy.Expr, Product] = {}
+        self._generators: dict[sympy.Expr, Product] = {}
+        self._rates: dict[tuple[int, sympy.Symbol], Product] = {}
+        self.total = self._field.total
+        self.formula = self._writer.formula
+
+    def value(self, node: sympy.Expr) -> Product:
+        if node not in self._values:
+            self._values[node] = self._translate(node)
+        return self._values[node]
+
+    def entry(self, formula: sympy.Expr) -> Product:
+        return self._field.factorised(self.value(formula))
+
+    def reciprocal(self, value: Product) -> Product:
+        return self._field.factorised(value) ** -1
+
+    def rate(self, formula: sympy.Expr, *variables: sympy.Symbol) -> Product:
+        return reduce(self.derivative, variables, self.entry(formula))
+
+    def derivative(self, value: Product, x: sympy.Symbol) -> Product:
+        return self.total(
+            value * Product(Fraction(power), {number: -1}) * self._factor_rate(number, x)
+            for number, power in value.powers.items()
+        )
+
+    def _factor_rate(self, number: int, x: sympy.Symbol) -> Product:
+        if (number, x) not in self._rates:
+            factor = self._field.factors[number]
+            self._rates[number, x] = self.total(
+                self._field.split(partial_derivative(factor, generator)) * rate
+                for generator in generators_of(factor)
+                if (rate := self.value(derivative(self._writer.generators[generator], x)))
+            )
+        return self._rates[number, x]
+
+    def _translate(self, node: sympy.Expr) -> Product:
+        if node.is_Rational:
+            return constant(Fraction(node.p, node.q))
+        if node.is_Add:
+            return self.total([self.value(term) for term in node.args])
+        if node.is_Mul:
+            return reduce(mul, map(self.entry, node.args))
+        if node.is_Pow or isinstance(node, sympy.exp):
+            terms = sympy.Add.make_args(node.exp)
+            return reduce(mul, (self._power(node.base, term) for term in terms))
+        if node.func in _CIRCULAR and not self._is_lone_tangent(node):
+            (cosines, sines), sign = _CIRCULAR[node.func]
+            cosine, sine = self._cosine_and_sine(sign, node.args[0])
+            return self._field.factorised(cosine**cosines * sine**sines)
+        if isinstance(node, sympy.Abs):
+            return self._root(node, self.entry(node.args[0]) ** 2, 2)
+        if isinstance(node, sympy.sign):
+            return self.value(sympy.Abs(node.args[0])) * self.reciprocal(self.value(node.args[0]))
+        return self._generator(node)
+
+    def _is_lone_tangent(self, node: sympy.Expr) -> bool:
+        """With no sine beside it, a tangent is a cheaper generator than sine and cosine."""
+        angle = _coefficient_and_term(node.args[0])[1]
+        return node.func in _TANGENTS and angle not in self._sine_angles
+
+    def _generator(self, formula: sympy.Expr) -> Product:
+        if formula not in self._generators:
+            self._generators[formula] = self._field.generator()
+            self._writer.generators.append(formula)
+        return self._generators[formula]
+
+    def _power(self, base: sympy.Expr, power: sympy.Expr) -> Product:
+        if power.is_Integer and base is not sympy.E:
+            return self.entry(base) ** int(power)
+        unit, multiple = self._in_units(base, power)
+        if not unit.is_Rational or base is sympy.E:
+            return self._generator(base**unit) ** multiple
+        return self._root(base ** sympy.Rational(1, unit.q), self.entry(base), unit.q) ** (
+            multiple * unit.p
+        )
+
+    def _root(self, formula: sympy.Expr, radicand: Product, order: int) -> Product:
+        """A relation must be polynomial, so the generator is the root times a denominator."""
+        if not radicand:
+            return radicand
+        below = {
+            number: -(power // order) for number, power in radicand.powers.items() if power < 0
+        }
+        denominator = Product(Fraction(radicand.coefficient.denominator), below)
+        if formula not in self._generators:
+            written = formula * self.formula(denominator)
+            self._generators[formula] = self._field.root(radicand * denominator**order, order)
+            self._writer.generators.append(written)
+        return self._generators[formula] * denominator**-1
+
+    def _cosine_and_sine(self, sign: int, angle: sympy.Expr) -> tuple[Product, Product]:
+        unit, multiple = self._in_units(sign, angle)
+        if abs(multiple) > _LARGEST_MULTIPLE:
+            unit, multiple = angle, 1
+        c, s = cosine, sine = self._circle(sign, unit)
+        for _ in range(abs(multiple) - 1):
+            c, s = self.total([c * cosine, s * sine * -sign]), self.total([s * cosine, c * sine])
+        return c, (s if multiple > 0 else -s)
+
+    def _circle(self, sign: int, angle: sympy.Expr) -> tuple[Product, Product]:
+        circle = Circle(len(self._writer.generators), sign, angle)
+        cosine, sine = circle.function("cos"), circle.function("sin")
+        if cosine not in self._generators:
+            self._generator(cosine)
+            relation = {0: sign, monomial(circle.cosine, 2): -sign}
+            self._generators[sine] = self._field.generator((2, relation))
+            self._writer.generators.append(sine)
+            self._writer.circles.append(circle)
+        return self._generators[cosine], self._generators[sine]
+
+    def _in_units(self, kind: sympy.Expr | int, amount: sympy.Expr) -> tuple[sympy.Expr, int]:
+        """An exponent or angle as a whole multiple of the unit that its family shares."""
+        coefficient, term = _coefficient_and_term(amount)
+        unit = self._units.get((kind, term), abs(coefficient))
+        if not (coefficient / unit).is_Integer:
+            unit = abs(coefficient)
+        return unit * term, int(coefficient / unit)
+
+
+def _units(nodes: Iterable[sympy.Basic]) -> dict[_Family, sympy.Rational]:
+    """For each family, the largest coefficient of which all that occur are multiples."""
+    coefficients = defaultdict(list)
+    for node in nodes:
+        if node.func in _CIRCULAR:
+            kind, amounts = _CIRCULAR[node.func][1], node.args
+        elif node.is_Pow or isinstance(node, sympy.exp):
+            kind, amounts = node.base, sympy.Add.make_args(node.exp)
+        else:
+            continue
+        for coefficient, term in map(_coefficient_and_term, amounts):
+            coefficients[kind, term].append(coefficient)
+    return {
+        family: sympy.Rational(math.gcd(*(c.p for c in found)), math.lcm(*(c.q for c in found)))
+        for family, found in coefficients.items()
+    }
+
+
+def _coefficient_and_term(amount: sympy.Expr) -> tuple[sympy.Rational, sympy.Expr]:
+    return amount.primitive() if amount.is_Add else amount.as_coeff_Mul(rational=True)

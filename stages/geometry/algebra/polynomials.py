@@ -1,0 +1,179 @@
+"""Polynomials with integer coefficients, modulo relations such as sin² = 1 − cos².
+
+A monomial is one integer that holds each generator's exponent in its own field of bits, so that
+multiplying monomials is adding integers. All work is counted, in operations on terms.
+"""
+
+import heapq
+from collections import defaultdict
+from functools import reduce
+from operator import or_
+
+import sympy
+from sympy.polys.rings import PolyRing
+
+Polynomial = dict[int, int]
+"""The nonzero coefficient of each monomial."""
+
+ONE: Polynomial = {0: 1}
+
+_BITS = 16
+_MASK = (1 << _BITS) - 1
+_MOST_GENERATORS = 256
+# The top bit of each field. It is set by an exponent that overflows or turns negative.
+_GUARDS = sum(1 << (_BITS * field - 1) for field in range(1, _MOST_GENERATORS + 1))
+_BITS_PER_OPERATION = 512  # Longer coefficients count as several operations.
+
+# SymPy's factorisation can't be interrupted, so it is given small polynomials only.
+_FACTORED_TERMS, _FACTORED_DEGREE, _FACTORED_GENERATORS, _FACTORED_BITS = 40, 16, 6, 128
+_MOST_FACTORISATIONS = 60
+_MOST_CONJUGATIONS = 2  # Each one squares the size of a polynomial.
+
+
+class OverBudget(Exception):
+    """The algebra needs more work than it was allowed."""
+
+
+class Ring:
+    def __init__(self, budget: int) -> None:
+        self.budget = budget
+        self._size = 0
+        self._factorisations = 0
+        self._relations: dict[int, tuple[int, Polynomial]] = {}
+
+    def spend(self, work: int) -> None:
+        self.budget -= work
+        if self.budget < 0:
+            raise OverBudget
+
+    def new_generator(self, relation: tuple[int, Polynomial] | None = None) -> int:
+        """With the relation (q, p), its q-th power is p, a polynomial in earlier generators."""
+        if self._size == _MOST_GENERATORS:
+            raise OverBudget
+        if relation:
+            self._relations[self._size] = relation
+        self._size += 1
+        return self._size - 1
+
+    def multiply(self, a: Polynomial, b: Polynomial) -> Polynomial:
+        """The product in normal form, which is empty exactly if the relations make it zero."""
+        product = self.multiply_freely(a, b)
+        used = reduce(or_, product, 0)
+        for generator, (order, value) in reversed(self._relations.items()):
+            if exponent(used, generator) >= order:
+                product = self.eliminate(product, generator, order, value)
+                used = reduce(or_, product, 0)
+        return product
+
+    def multiply_freely(self, a: Polynomial, b: Polynomial) -> Polynomial:
+        self.spend(len(a) * len(b) * _weight(a) * _weight(b))
+        product: Polynomial = defaultdict(int)
+        for m, c in a.items():
+            for n, d in b.items():
+                product[m + n] += c * d
+        if reduce(or_, product, 0) & _GUARDS:
+            raise OverBudget
+        return {m: c for m, c in product.items() if c}
+
+    def eliminate(self, p: Polynomial, generator: int, order: int, value: Polynomial) -> Polynomial:
+        """p with `value` put in for every `order`-th power of the generator."""
+        shift, power = _BITS * generator, monomial(generator, order)
+        while high := {m - power: c for m, c in p.items() if m >> shift & _MASK >= order}:
+            self.spend(len(p))
+            low = {m: c for m, c in p.items() if m - power not in high}
+            p = add(low, self.multiply_freely(high, value))
+        return p
+
+    def divide(self, p: Polynomial, divisor: Polynomial) -> Polynomial | None:
+        """The exact quotient, if there is one without using the relations."""
+        lead = max(divisor)
+        if not (_divides(lead, max(p)) and _divides(min(divisor), min(p))):
+            return None
+        self.spend(len(p))
+        remainder, quotient, cost = dict(p), {}, len(divisor) * _weight(p)
+        largest = sorted(-m for m in p)
+        while largest:
+            m = -heapq.heappop(largest)
+            if not remainder[m]:
+                continue
+            c, left = divmod(remainder[m], divisor[lead])
+            if left or not _divides(lead, m):
+                return None
+            self.spend(cost)
+            quotient[m - lead] = c
+            for n, d in divisor.items():
+                target = m - lead + n
+                if target not in remainder:
+                    heapq.heappush(largest, -target)
+                remainder[target] = remainder.get(target, 0) - c * d
+        return quotient
+
+    def rationalised(self, p: Polynomial) -> tuple[Polynomial, Polynomial]:
+        """A cofactor, and its product with p, which is free of square roots and sines.
+
+        q is divisible by p, given the relations, exactly if q × cofactor is by that product.
+        """
+        cofactor, norm = ONE, p
+        if len(self._relations.keys() & generators_of(p)) > _MOST_CONJUGATIONS:
+            return cofactor, norm
+        for generator, (order, _) in reversed(self._relations.items()):
+            if order == 2 and generator in generators_of(norm):
+                conjugate = {m: -c if exponent(m, generator) else c for m, c in norm.items()}
+                cofactor, norm = self.multiply(cofactor, conjugate), self.multiply(norm, conjugate)
+        return (cofactor, norm) if norm else (ONE, p)
+
+    def factors(self, p: Polynomial) -> list[Polynomial]:
+        """The distinct irreducible factors of a small polynomial; a large one is left whole."""
+        generators = generators_of(p)
+        terms = {tuple(exponent(m, g) for g in generators): c for m, c in p.items()}
+        if (
+            len(terms) > _FACTORED_TERMS
+            or len(generators) > _FACTORED_GENERATORS
+            or max(map(sum, terms)) > _FACTORED_DEGREE
+            or max(map(abs, p.values())).bit_length() > _FACTORED_BITS
+            or self._factorisations == _MOST_FACTORISATIONS
+            or any(sum(column) == 1 for column in zip(*terms))  # Linear in a lone term: prime.
+        ):
+            return [p]
+        self._factorisations += 1
+        _, factors = PolyRing(f"x:{len(generators)}", sympy.ZZ)(terms).factor_list()
+        return [
+            {sum(map(monomial, generators, powers)): int(c) for powers, c in factor.items()}
+            for factor, _ in factors
+        ]
+
+
+def monomial(generator: int, power: int = 1) -> int:
+    return power << (_BITS * generator)
+
+
+def exponent(m: int, generator: int) -> int:
+    return m >> (_BITS * generator) & _MASK
+
+
+def generators_of(p: Polynomial) -> list[int]:
+    used = reduce(or_, p, 0)
+    return [g for g in range(used.bit_length() // _BITS + 1) if exponent(used, g)]
+
+
+def add(a: Polynomial, b: Polynomial, times: int = 1) -> Polynomial:
+    """a + times × b."""
+    total = dict(a)
+    for m, c in b.items():
+        if value := total.get(m, 0) + times * c:
+            total[m] = value
+        else:
+            del total[m]
+    return total
+
+
+def partial_derivative(p: Polynomial, generator: int) -> Polynomial:
+    return {m - monomial(generator): c * e for m, c in p.items() if (e := exponent(m, generator))}
+
+
+def _divides(small: int, large: int) -> bool:
+    return large >= small and not (large - small) & _GUARDS
+
+
+def _weight(p: Polynomial) -> int:
+    return 1 + next(iter(p.values()), 0).bit_length() // _BITS_PER_OPERATION

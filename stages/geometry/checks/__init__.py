@@ -1,0 +1,1 @@
+"""Checks of the input that need numbers. Each raises InputError."""

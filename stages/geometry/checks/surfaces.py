@@ -1,0 +1,158 @@
+"""A surface's data must be finite, in a Riemannian space, and agree with its `exact` solution."""
+
+from itertools import combinations_with_replacement
+
+import numpy as np
+import sympy
+
+from stages.geometry.checks.boundary import (
+    ROUNDING,
+    boundary_heights,
+    jumps,
+    largest,
+    piece_regions,
+)
+from stages.geometry.checks.matrices import SMALLEST_EIGENVALUE, balanced_eigenvalues
+from stages.geometry.checks.places import place
+from stages.geometry.checks.regions import Region, approach_zeros, region_of, where_not_finite
+from stages.geometry.derivatives import derivative, kinks
+from stages.geometry.results import Jump
+from stages.numerics.compiled import compile_formulas
+from stages.problem.arrays import Array
+from stages.problem.errors import InputError
+from stages.problem.surfaces import SurfaceProblem
+
+# An `exact` measures errors down to about this share of the range, so it must be as good.
+EXACT_TOLERANCE = 1e-8
+_EQUATION_POINTS = 512
+_BESIDE = 1e-9  # The distance from a kink at which slopes are compared, as a share of the width.
+_LARGEST_BEND = 1e-4
+
+
+def check_surface(
+    problem: SurfaceProblem, exact: sympy.Expr | None, margins: tuple[sympy.Expr, ...] = ()
+) -> tuple[Jump, ...]:
+    """The jumps in the data. `margins` are positive in the ambient metric's stated domain."""
+    inside = region_of(problem.domain, [()])
+    for piece, region in piece_regions(problem).items():
+        key = "surface.boundary" + (f'."{piece.key}"' if problem.boundary.pieces else "")
+        _require_finite(key, "the data", piece.formula, problem, region)
+        for margin in margins:
+            _check_margin(
+                key, margin.xreplace({problem.density.height: piece.formula}), problem, region
+            )
+        _check_ambient(problem, piece.formula, region)
+    if not problem.density.ambient.has(problem.density.height):
+        _check_ambient(problem, sympy.S.Zero, inside)
+    _require_finite("surface.source", "it", problem.source, problem, inside)
+    if exact is not None:
+        _require_finite("surface.exact", "it", exact, problem, inside)
+        _check_exact_boundary(problem, exact)
+        _check_exact_smooth(problem, exact, inside)
+        _check_exact_equation(problem, exact, inside)
+    return jumps(problem)
+
+
+def _require_finite(
+    key: str, subject: str, formula: sympy.Expr, problem: SurfaceProblem, region: Region
+) -> None:
+    point = where_not_finite(formula, problem.coordinates, region)
+    if point is not None:
+        where = place(problem.coordinates, point)
+        raise InputError(key, f"{subject} is not finite and real at {where}")
+
+
+def _check_margin(key: str, margin: sympy.Expr, problem: SurfaceProblem, region: Region) -> None:
+    zeros, _ = approach_zeros(margin, problem.coordinates, region)
+    points = np.hstack([region.samples(), zeros])
+    inside = compile_formulas(problem.coordinates, margin)(points) > 0
+    if not inside.all():
+        where = place(problem.coordinates, points[~inside][0])
+        raise InputError(key, f"the data leaves metric.domain at {where}")
+
+
+def _check_ambient(problem: SurfaceProblem, heights: sympy.Expr, region: Region) -> None:
+    density, coordinates = problem.density, problem.coordinates
+    on_graph = {density.height: heights}
+    for entry in dict.fromkeys(density.ambient):
+        if not entry.is_number:
+            _require_finite(
+                "metric", "on the surface it", entry.xreplace(on_graph), problem, region
+            )
+    points = region.samples().reshape(-1, problem.dimension)
+    points = points if density.ambient.free_symbols else points[:1]
+    lifted = np.column_stack([points, compile_formulas(coordinates, heights)(points)])
+    matrices = compile_formulas((*coordinates, density.height), density.ambient)(lifted)
+    smallest = balanced_eigenvalues(matrices)[:, 0]
+    if smallest.min() <= SMALLEST_EIGENVALUE:
+        where = place((*coordinates, density.height), lifted[smallest.argmin()])
+        raise InputError("metric", f"must be positive definite for a surface, but isn't at {where}")
+
+
+def _check_exact_boundary(problem: SurfaceProblem, exact: sympy.Expr) -> None:
+    heights = boundary_heights(problem)
+    extent = np.ptp(heights) or np.max(problem.domain.upper - problem.domain.lower)
+    for piece, region in piece_regions(problem).items():
+        size, point = largest(exact - piece.formula, problem.coordinates, region)
+        if size > EXACT_TOLERANCE * extent + ROUNDING * np.abs(heights).max():
+            where = place(problem.coordinates, point)
+            raise InputError("surface.exact", f"misses the boundary data by {size:.3g} at {where}")
+
+
+def _check_exact_smooth(problem: SurfaceProblem, exact: sympy.Expr, inside: Region) -> None:
+    """Two planes that meet in a crease satisfy the equation everywhere but there."""
+    coordinates = problem.coordinates
+    jet_at = compile_formulas(coordinates, [exact, *(derivative(exact, x) for x in coordinates)])
+    for switch in kinks([exact], coordinates, ()):
+        zeros, across = approach_zeros(switch, coordinates, inside)
+        beside = np.array([zeros - _BESIDE * across, zeros + _BESIDE * across])
+        below, above = jet_at(beside)
+        sizes = np.abs(jet_at(inside.samples()))
+        bent = (np.abs(above - below) > _LARGEST_BEND * np.nanmax(sizes, axis=1)).any(axis=-1)
+        if (bent := bent & (problem.domain.depth(beside) > 0).all(axis=0)).any():
+            where = place(coordinates, zeros[bent][0])
+            raise InputError("surface.exact", f"has a crease at {where}, so it isn't a solution")
+
+
+def _check_exact_equation(problem: SurfaceProblem, exact: sympy.Expr, inside: Region) -> None:
+    # Slopes may be infinite on the boundary itself.
+    points = inside.samples()[0]
+    points = points[problem.domain.depth(points) > _BESIDE * inside.widths.min()]
+    points = points[:_EQUATION_POINTS]
+    terms, floor = _equation_terms(problem, exact, points)
+    residuals = terms.sum(axis=1)
+    excess = np.nan_to_num(np.abs(residuals) / (np.abs(terms).sum(axis=1) + floor))
+    if excess.max() > EXACT_TOLERANCE:
+        worst = excess.argmax()
+        raise InputError(
+            "surface.exact",
+            f"doesn't satisfy the equation: its two sides differ by {abs(residuals[worst]):.3g} "
+            f"at {place(problem.coordinates, points[worst])}",
+        )
+
+
+def _equation_terms(problem: SurfaceProblem, u: sympy.Expr, points: Array) -> tuple[Array, Array]:
+    """Terms (m, k) that cancel for a solution, and their size for an unremarkable curvature."""
+    density, coordinates, d = problem.density, problem.coordinates, problem.dimension
+    slopes = [derivative(u, x) for x in coordinates]
+    pairs = list(combinations_with_replacement(range(d), 2))
+    rows, columns = np.array(pairs).T
+    second = [derivative(slopes[i], coordinates[j]) for i, j in pairs]
+    jet = np.hstack([points, compile_formulas(coordinates, [u, *slopes])(points)])
+    variables = (*coordinates, density.height, *density.slopes)
+    form = compile_formulas(variables, density.form)(jet)
+    area, lower_order, source = compile_formulas(
+        variables, [density.expression, density.lower_order, problem.source * density.volume]
+    )(jet).T
+    normal = np.column_stack([-jet[:, -d:], np.ones(len(points))])
+    with np.errstate(all="ignore"):
+        fluxes = np.einsum("mij,mj->mi", form, normal) / area[:, None]
+        weights = (form[:, rows, columns] - fluxes[:, rows] * fluxes[:, columns]) / area[:, None]
+        principal = (
+            weights
+            * np.where(rows == columns, 1, 2)
+            * compile_formulas(coordinates, second)(points)
+        )
+        widths = problem.domain.upper - problem.domain.lower
+        floor = (np.abs(fluxes[:, :d]) / widths).sum(axis=1) + np.finfo(float).tiny
+    return np.column_stack([-principal, lower_order, -source]), floor

@@ -1,0 +1,90 @@
+"""A metric's tensors as formulas: tidy as far as the budget goes, and unsimplified beyond it."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import reduce
+from itertools import product
+
+import sympy
+
+from stages.geometry.algebra.exact import Exact
+from stages.geometry.algebra.polynomials import OverBudget
+from stages.geometry.derivatives import derivative, kinks
+from stages.geometry.results import Curvature
+from stages.geometry.tensors import Tensor, Tensors
+from stages.problem.geodesics import Metric
+
+# Each is worked out from those before it.
+_TENSORS = (
+    "inverse christoffel riemann_lowered ricci scalar einstein riemann weyl kretschmann".split()
+)
+
+
+class Unsimplified:
+    """SymPy's own sums and products, in which shared parts stay shared."""
+
+    def rate(self, formula: sympy.Expr, *variables: sympy.Symbol) -> sympy.Expr:
+        return reduce(derivative, variables, formula)
+
+    def total(self, terms: Iterable[sympy.Expr]) -> sympy.Expr:
+        return sympy.Add(*terms)
+
+    def reciprocal(self, value: sympy.Expr) -> sympy.Expr:
+        return 1 / value
+
+
+def curvature(metric: Metric) -> Curvature:
+    tidy = _tidy_tensors(metric)
+    tensors = Tensors(metric, Unsimplified())
+    vars(tensors).update(tidy)  # The rest are then built on the tidy ones.
+    n = metric.dimension
+    velocities = tuple(sympy.Symbol(f"{x.name}'", real=True) for x in metric.coordinates)
+    return Curvature(
+        coordinates=metric.coordinates,
+        metric=metric.matrix,
+        inverse=_matrix(tensors.inverse, n),
+        christoffel=_array(tensors.christoffel, n, 3),
+        riemann=_array(tensors.riemann, n, 4),
+        riemann_lowered=_array(tensors.riemann_lowered, n, 4),
+        ricci=_matrix(tensors.ricci, n),
+        scalar=tensors.scalar.get((), sympy.S.Zero),
+        einstein=_matrix(tensors.einstein, n),
+        weyl=_array(tensors.weyl, n, 4) if n > 2 else None,
+        kretschmann=tensors.kretschmann.get((), sympy.S.Zero),
+        velocities=velocities,
+        accelerations=_accelerations(tensors.christoffel, velocities),
+        kinks=kinks(metric.matrix, metric.coordinates, metric.domain),
+        unsimplified=tuple(
+            name for name in _TENSORS if name not in tidy and getattr(tensors, name)
+        ),
+    )
+
+
+def _tidy_tensors(metric: Metric) -> dict[str, Tensor]:
+    exact = Exact(metric.matrix)
+    tensors, tidy = Tensors(metric, exact), {}
+    with suppress(OverBudget):
+        for name in _TENSORS:
+            tidy[name] = {at: exact.formula(v) for at, v in getattr(tensors, name).items()}
+    return tidy
+
+
+def _accelerations(christoffel: Tensor, v: tuple[sympy.Symbol, ...]) -> tuple[sympy.Expr, ...]:
+    """ẍⁱ = −Γⁱⱼₖ ẋʲ ẋᵏ"""
+    terms: list[list[sympy.Expr]] = [[] for _ in v]
+    for (i, j, k), symbol in christoffel.items():
+        if j <= k:
+            terms[i].append(sympy.Mul(-1 if j == k else -2, symbol, v[j], v[k]))
+    return tuple(sympy.Add(*row) for row in terms)
+
+
+def _matrix(tensor: Tensor, n: int) -> sympy.ImmutableMatrix:
+    return sympy.ImmutableMatrix(n, n, _components(tensor, n, 2))
+
+
+def _array(tensor: Tensor, n: int, rank: int) -> sympy.ImmutableDenseNDimArray:
+    return sympy.ImmutableDenseNDimArray(_components(tensor, n, rank), (n,) * rank)
+
+
+def _components(tensor: Tensor, n: int, rank: int) -> list[sympy.Expr]:
+    return [tensor.get(at, sympy.S.Zero) for at in product(range(n), repeat=rank)]

@@ -1,0 +1,35 @@
+"""The Euler–Lagrange equation of a graph's area in an ambient metric."""
+
+from itertools import combinations_with_replacement
+
+import sympy
+
+from stages.geometry.derivatives import derivative
+from stages.geometry.results import Operator
+from stages.problem.density import induced_density
+
+
+def area_operator(
+    coordinates: tuple[sympy.Symbol, ...], height: sympy.Symbol, ambient: sympy.ImmutableMatrix
+) -> Operator:
+    density = induced_density(coordinates, height, ambient)
+    area, d = density.expression, len(coordinates)
+    # With A² = nᵀ F n and n = (−p, 1): A ∂A/∂pᵢ = −(F n)ᵢ and A³ ∂²A/∂pᵢ∂pⱼ = A² Fᵢⱼ − (F n)ᵢ (F n)ⱼ.
+    conormal = density.form * sympy.Matrix([*(-p for p in density.slopes), 1])
+    names = [x.name for x in coordinates]
+    hessian = sympy.ImmutableMatrix(
+        d, d, lambda i, j: sympy.Symbol(f"∂{names[min(i, j)]}∂{names[max(i, j)]}", real=True)
+    )
+    terms = (
+        (1 if i == j else 2)
+        * (area**2 * density.form[i, j] - conormal[i] * conormal[j])
+        * hessian[i, j]
+        for i, j in combinations_with_replacement(range(d), 2)
+    )
+    return Operator(
+        density=density,
+        hessian=hessian,
+        left_side=density.lower_order - sympy.Add(*terms) / area**3,
+        fluxes=tuple(-conormal[i] / area for i in range(d)),
+        force=derivative(area, height),
+    )

@@ -1,0 +1,131 @@
+"""Formulas at a point, in interval arithmetic: an interval without zero proves a value nonzero."""
+
+import random
+from collections.abc import Callable, Iterable, Mapping
+from functools import reduce
+from typing import Any
+
+import mpmath
+import sympy
+
+from stages.geometry.derivatives import UNKNOWN_FUNCTIONS, derivative
+
+DIGITS = 100
+_FLOAT_SLACK = 16  # Bits of an inexact constant that SymPy's own arithmetic may have spoilt.
+
+Interval = Any
+
+
+class Undefined(ArithmeticError):
+    """A formula has no finite real value at the point, or none that can be certified."""
+
+
+class Intervals:
+    """Arithmetic at one point. Exact zeros are the integer 0.
+
+    Derivatives of unknown functions are independent of each other, so each gets a random value.
+    """
+
+    def __init__(self, point: Mapping[sympy.Expr, float]) -> None:
+        self._iv = mpmath.MPIntervalContext()  # The shared context's precision is global state.
+        self._iv.dps = DIGITS
+        self._values: dict[sympy.Basic, Interval] = {x: self._iv.mpf(v) for x, v in point.items()}
+        self._functions = _functions(self._iv)
+        self._random = random.Random(repr(list(point.values())))
+
+    def rate(self, formula: sympy.Expr, *variables: sympy.Symbol) -> Interval:
+        formula = reduce(derivative, variables, formula)
+        return 0 if formula == 0 else self.value(formula)
+
+    def total(self, terms: Iterable[Interval]) -> Interval:
+        return sum(terms)
+
+    def reciprocal(self, value: Interval) -> Interval:
+        if may_be_zero(value):
+            raise ZeroDivisionError
+        return 1 / value
+
+    def value(self, node: sympy.Basic) -> Interval:
+        if node not in self._values:
+            try:
+                value = self._evaluate(node)
+            except (ValueError, ZeroDivisionError) as error:
+                raise Undefined from error
+            if not isinstance(value, self._iv.mpf) or not abs(value).b < self._iv.inf:
+                raise Undefined
+            self._values[node] = value
+        return self._values[node]
+
+    def _evaluate(self, node: sympy.Basic) -> Interval:
+        iv = self._iv
+        if node.is_Rational:
+            return iv.mpf(node.p) / node.q
+        if node.is_Float:
+            return iv.mpf(node.num) * (1 + iv.mpf([-1, 1]) / 2 ** (node._prec - _FLOAT_SLACK))
+        if node.is_Atom:
+            return {sympy.pi: +iv.pi, sympy.E: +iv.e}.get(node)
+        if isinstance(node, UNKNOWN_FUNCTIONS):
+            return iv.mpf(self._random.uniform(-1, 1))
+        if isinstance(node, sympy.Piecewise):
+            return next((self.value(v) for v, holds in node.args if self._holds(holds)), None)
+        if node.is_Pow and node.exp.is_Integer:
+            return self.value(node.base) ** int(node.exp)
+        return self._functions[node.func.__name__](*map(self.value, node.args))
+
+    def _holds(self, condition: sympy.Basic) -> bool:
+        if condition.is_Atom:
+            return bool(condition)
+        if not condition.is_Relational:
+            return bool(condition.func(*map(self._holds, condition.args)))
+        return bool(condition.func(_sign(self.value(condition.lhs - condition.rhs)), 0))
+
+
+def may_be_zero(value: Interval) -> bool:
+    return isinstance(value, int) or 0 in value
+
+
+def _sign(x: Interval) -> int:
+    if may_be_zero(x):
+        raise Undefined
+    return 1 if x > 0 else -1
+
+
+def _functions(iv: Any) -> dict[str, Callable[..., Interval]]:
+    """By SymPy's names, in terms of the few functions that mpmath has for intervals."""
+
+    def erf(x: Interval) -> Interval:
+        points = mpmath.MPContext()
+        points.dps = 2 * DIGITS
+        ends = iv.mpf([points.erf(points.mpf(end)) for end in (x.a, x.b)])
+        return ends * (1 + iv.mpf([-1, 1]) / 10**DIGITS)
+
+    def sinh(x: Interval) -> Interval:
+        return (iv.exp(x) - iv.exp(-x)) / 2
+
+    def cosh(x: Interval) -> Interval:
+        return (iv.exp(x) + iv.exp(-x)) / 2
+
+    return {
+        **{name: getattr(iv, name) for name in "sin cos tan cot sec csc exp log atan2".split()},
+        "Add": lambda *terms: sum(terms),
+        "Mul": lambda *factors: reduce(lambda a, b: a * b, factors),
+        "Pow": lambda base, exponent: base**exponent,
+        "sinh": sinh,
+        "cosh": cosh,
+        "tanh": lambda x: sinh(x) / cosh(x),
+        "coth": lambda x: cosh(x) / sinh(x),
+        "sech": lambda x: 1 / cosh(x),
+        "csch": lambda x: 1 / sinh(x),
+        "asin": lambda x: iv.atan2(x, iv.sqrt(1 - x**2)),
+        "acos": lambda x: iv.atan2(iv.sqrt(1 - x**2), x),
+        "atan": lambda x: iv.atan2(x, 1),
+        "asinh": lambda x: iv.log(x + iv.sqrt(x**2 + 1)),
+        "acosh": lambda x: iv.log(x + iv.sqrt(x**2 - 1)),
+        "atanh": lambda x: iv.log((1 + x) / (1 - x)) / 2,
+        "erf": erf,
+        "Abs": abs,
+        "sign": lambda x: iv.mpf(_sign(x)),
+        "Heaviside": lambda x, _: iv.mpf(_sign(x) + 1) / 2,
+        "Max": lambda *xs: iv.mpf([max(x.a for x in xs), max(x.b for x in xs)]),
+        "Min": lambda *xs: iv.mpf([min(x.a for x in xs), min(x.b for x in xs)]),
+    }

@@ -1,0 +1,90 @@
+"""A metric's curvature in numbers, at given points or at points found inside its domain."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import sympy
+
+from stages.geometry.derivatives import UNKNOWN_FUNCTIONS, distinct_nodes, kinks
+from stages.geometry.intervals import Intervals, may_be_zero
+from stages.geometry.tensors import Tensors
+from stages.numerics.compiled import compile_formulas
+from stages.problem.arrays import Array
+from stages.problem.errors import InputError
+from stages.problem.geodesics import Metric
+
+POINTS = 12
+_CANDIDATES = 1024
+_ROUNDS = 200
+_DECADES = 12  # Steps of the search are between 10^-12 and 10^12 long.
+
+
+def scalar_curvature_at(metric: Metric, point: Array) -> float | None:
+    """None where the metric isn't twice differentiable."""
+    arithmetic = Intervals(dict(zip(metric.coordinates, point.tolist())))
+    try:
+        switches = kinks(metric.matrix, metric.coordinates, metric.domain)
+        if any(may_be_zero(arithmetic.value(switch)) for switch in switches):
+            return None
+        scalar = Tensors(metric, arithmetic).scalar.get((), 0)
+    except ArithmeticError:
+        return None
+    return 0.0 if may_be_zero(scalar) else float(scalar.mid)
+
+
+def sampled_tensors(metric: Metric) -> Iterator[Tensors]:
+    """The tensors at up to POINTS points where the metric is regular; InputError if at none."""
+    regular = 0
+    for point in _points(metric):
+        tensors = Tensors(metric, Intervals(point))
+        try:
+            tensors.ricci  # noqa: B018 (evaluates everything that can be undefined)
+        except ArithmeticError:
+            continue
+        regular += 1
+        yield tensors
+    if not regular:
+        raise InputError("metric", "is degenerate everywhere: its determinant is zero")
+
+
+def _points(metric: Metric) -> list[dict[sympy.Expr, float]]:
+    """Symbols with no value get one, the same at every point. Unknown functions vary."""
+    nodes = distinct_nodes([*metric.matrix, *metric.domain])
+    varying = [*metric.coordinates, *(n for n in nodes if isinstance(n, UNKNOWN_FUNCTIONS))]
+    variables = varying + [node for node in nodes if node.is_Symbol and node not in varying]
+    margins = compile_formulas(variables, list(metric.domain))
+    entries = compile_formulas(variables, list(dict.fromkeys(metric.matrix)))
+
+    def shortfall(points: Array) -> Array:
+        """Negative inside the domain, where the metric must also be finite."""
+        outside = np.nan_to_num(-margins(points), nan=np.inf).max(axis=1, initial=-1)
+        return np.where(np.isfinite(entries(points)).all(axis=1), outside, np.maximum(outside, 1))
+
+    generator = np.random.default_rng(0)
+    first = _inside(shortfall, len(variables), generator)
+    others = first + _steps(len(variables), generator) * (np.arange(len(variables)) < len(varying))
+    others = others[shortfall(others) < 0]
+    # Very short steps show nothing new, and very long ones use up the precision.
+    others = others[np.argsort(np.abs(np.log(np.abs(others - first).max(axis=1) + 1e-300)))]
+    return [dict(zip(variables, point.tolist())) for point in [first, *others[: POINTS - 1]]]
+
+
+def _inside(
+    shortfall: Callable[[Array], Array], size: int, generator: np.random.Generator
+) -> Array:
+    """A random search that keeps its best point, since a domain may be small and far away."""
+    best = generator.uniform(0.5, 1.5, size)
+    for _ in range(_ROUNDS):
+        candidates = np.vstack([best, best + _steps(size, generator)])
+        shortfalls = shortfall(candidates)
+        if len(inside := candidates[shortfalls < 0]):
+            return inside[np.argmin(np.abs(inside - best).max(axis=1))]
+        best = candidates[np.argmin(shortfalls)]
+    raise InputError("metric", "no point was found that is in its domain and where it is finite")
+
+
+def _steps(size: int, generator: np.random.Generator) -> Array:
+    """Steps of every scale, most of which leave some variables alone."""
+    scales = 10 ** (_DECADES * generator.uniform(-1, 1, (_CANDIDATES, 1)))
+    moves = generator.random((_CANDIDATES, size)) < generator.uniform(0, 1.5, (_CANDIDATES, 1))
+    return scales * moves * generator.standard_normal((_CANDIDATES, size))

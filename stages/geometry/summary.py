@@ -1,0 +1,25 @@
+"""The scalar curvature as it is reported: one formula and one number."""
+
+from stages.geometry.derivatives import tree_sizes
+from stages.geometry.probing import scalar_curvature_at
+from stages.geometry.results import Curvature, Summary
+from stages.problem.arrays import Array
+from stages.problem.geodesics import Metric
+
+MOST_NODES = 5000  # Of a formula written out in full in metrics.json.
+
+
+def summary(curvature: Curvature, metric: Metric, point: Array | None) -> Summary:
+    """`metric` has its parameters' values in it."""
+    notes = []
+    if curvature.unsimplified:
+        notes.append("Some tensors are past the budget of algebra, and are left unsimplified.")
+    is_short = tree_sizes([curvature.scalar])[curvature.scalar] <= MOST_NODES
+    if not is_short:
+        notes.append("The scalar curvature's formula is too long to write out; see geometry.txt.")
+    value = None if point is None else scalar_curvature_at(metric, point)
+    if point is not None and value is None:
+        notes.append(
+            "The metric isn't smooth at the centre or start, so no curvature is given there."
+        )
+    return Summary(str(curvature.scalar) if is_short else None, value, tuple(notes))

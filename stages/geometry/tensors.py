@@ -1,0 +1,186 @@
+"""The formulas of curvature, written once for exact, unsimplified and interval arithmetic.
+
+A tensor is a dict from indices to its nonzero components. The convention is
+R(∂ₖ, ∂ₗ)∂ⱼ = Rⁱⱼₖₗ ∂ᵢ and Ricⱼₗ = Rⁱⱼᵢₗ.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, cached_property
+from itertools import combinations, combinations_with_replacement, product
+from typing import Any, Protocol
+
+import sympy
+
+from stages.problem.geodesics import Metric
+from stages.problem.minors import adjugate_and_determinant
+
+Index = tuple[int, ...]
+Tensor = dict[Index, Any]
+
+
+class Arithmetic(Protocol):
+    """Its values can be negated and multiplied, also by integers, and are false if plainly zero."""
+
+    def rate(self, formula: sympy.Expr, *variables: sympy.Symbol) -> Any:
+        """The value of the formula's derivative by these variables; with none, its own."""
+
+    def total(self, terms: Iterable[Any]) -> Any: ...
+
+    def reciprocal(self, value: Any) -> Any: ...
+
+
+class Tensors:
+    """Each tensor is worked out when first asked for. A scalar has the one index ()."""
+
+    def __init__(self, metric: Metric, arithmetic: Arithmetic) -> None:
+        self._source = metric
+        self._arithmetic = arithmetic
+        self._total = arithmetic.total
+        self._axes = range(metric.dimension)
+        self._rate = cache(self._metric_rate)
+
+    @cached_property
+    def metric(self) -> Tensor:
+        return self._symmetric(lambda i, j: [self._rate(i, j)])
+
+    @cached_property
+    def inverse(self) -> Tensor:
+        adjugate, determinant = adjugate_and_determinant(self.metric, len(self._axes), self._total)
+        scale = self._arithmetic.reciprocal(determinant)
+        return self._symmetric(lambda i, j: _products((adjugate.get((i, j)), scale)))
+
+    @cached_property
+    def first_kind(self) -> Tensor:
+        """Γᵢⱼₖ = ½ (∂ⱼ gᵢₖ + ∂ₖ gᵢⱼ − ∂ᵢ gⱼₖ)"""
+        half, rate, symbols = self._fraction(1, 2), self._rate, {}
+        for i, (j, k) in product(self._axes, combinations_with_replacement(self._axes, 2)):
+            terms = _products((rate(i, k, j), half), (rate(i, j, k), half), (rate(j, k, i), -half))
+            if value := self._total(terms):
+                symbols[i, j, k] = symbols[i, k, j] = value
+        return symbols
+
+    @cached_property
+    def christoffel(self) -> Tensor:
+        """Γⁱⱼₖ = gⁱᵐ Γₘⱼₖ"""
+        half = self._raised({(m, j, k): v for (m, j, k), v in self.first_kind.items() if j <= k})
+        return half | {(i, k, j): value for (i, j, k), value in half.items()}
+
+    @cached_property
+    def riemann_lowered(self) -> Tensor:
+        """Rᵢⱼₖₗ = ½ (∂ⱼ∂ₖ gᵢₗ + ∂ᵢ∂ₗ gⱼₖ) + Γₘⱼₖ Γᵐᵢₗ, minus the same with k and l swapped."""
+        half, lower, upper = self._fraction(1, 2), self.first_kind, self.christoffel
+
+        def terms(i: int, j: int, k: int, m: int) -> Iterator[Any]:
+            yield from _products((self._rate(i, m, j, k), half), (self._rate(j, k, i, m), half))
+            yield from _products(
+                *((lower.get((a, j, k)), upper.get((a, i, m))) for a in self._axes)
+            )
+
+        return self._curvature_like(terms)
+
+    @cached_property
+    def riemann(self) -> Tensor:
+        """Rⁱⱼₖₗ = gⁱᵐ Rₘⱼₖₗ"""
+        half = self._raised({at: v for at, v in self.riemann_lowered.items() if at[2] < at[3]})
+        return half | {(i, j, m, k): -value for (i, j, k, m), value in half.items()}
+
+    @cached_property
+    def ricci(self) -> Tensor:
+        """Ricⱼₗ = gⁱᵏ Rᵢⱼₖₗ"""
+        inverse, riemann = self.inverse, self.riemann_lowered
+        return self._symmetric(
+            lambda j, m: _products(
+                *((g, riemann.get((i, j, k, m))) for (i, k), g in inverse.items())
+            )
+        )
+
+    @cached_property
+    def scalar(self) -> Tensor:
+        """R = gⁱʲ Ricᵢⱼ"""
+        return self._scalar(_products(*((g, self.ricci.get(at)) for at, g in self.inverse.items())))
+
+    @cached_property
+    def einstein(self) -> Tensor:
+        """Gᵢⱼ = Ricᵢⱼ − ½ R gᵢⱼ, which is zero in two dimensions."""
+        return self._ricci_less_trace(2) if len(self._axes) > 2 else {}
+
+    @cached_property
+    def traceless_ricci(self) -> Tensor:
+        return self._ricci_less_trace(len(self._axes)) if len(self._axes) > 2 else {}
+
+    @cached_property
+    def weyl(self) -> Tensor:
+        """Cᵢⱼₖₗ = Rᵢⱼₖₗ − (Sᵢₖ gⱼₗ + Sⱼₗ gᵢₖ − Sᵢₗ gⱼₖ − Sⱼₖ gᵢₗ) / (n − 2), zero below 4D.
+
+        Here S = Ric − R g / (2n − 2).
+        """
+        n, g, riemann = len(self._axes), self.metric, self.riemann_lowered
+        if n < 4:
+            return {}
+        s, share = self._ricci_less_trace(2 * n - 2), self._fraction(-1, n - 2)
+
+        def terms(i: int, j: int, k: int, m: int) -> Iterator[Any]:
+            yield from _products((riemann.get((i, j, k, m)), 1)) if k < m else ()
+            pairs = (s.get((i, k)), g.get((j, m))), (s.get((j, m)), g.get((i, k)))
+            yield from (term * share for term in _products(*pairs))
+
+        return self._curvature_like(terms)
+
+    @cached_property
+    def kretschmann(self) -> Tensor:
+        """Rᵢⱼₖₗ Rⁱʲᵏˡ = 4 Σ Rⁱʲₖₗ Rᵏˡᵢⱼ over i < j and k < l."""
+        swapped = {(j, i, k, m): v for (i, j, k, m), v in self.riemann.items() if k < m}
+        mixed = self._raised(swapped, lambda j, i, k, m: i < j)
+        pairs = ((value * 4, mixed.get((m, k, i, j))) for (j, i, k, m), value in mixed.items())
+        return self._scalar(_products(*pairs))
+
+    def _metric_rate(self, i: int, j: int, *axes: int) -> Any:
+        if i > j or axes != tuple(sorted(axes)):
+            return self._rate(min(i, j), max(i, j), *sorted(axes))
+        variables = (self._source.coordinates[axis] for axis in axes)
+        return self._arithmetic.rate(self._source.matrix[i, j], *variables)
+
+    def _fraction(self, p: int, q: int) -> Any:
+        return self._arithmetic.rate(sympy.Rational(p, q))
+
+    def _ricci_less_trace(self, divisor: int) -> Tensor:
+        """Ric − R g / divisor"""
+        share = self._total(_products((self.scalar.get(()), self._fraction(-1, divisor))))
+        return self._symmetric(
+            lambda i, j: _products((self.ricci.get((i, j)), 1), (self.metric.get((i, j)), share))
+        )
+
+    def _raised(self, tensor: Tensor, wanted: Callable[..., bool] = lambda *_: True) -> Tensor:
+        """The tensor with its first index raised."""
+        terms = defaultdict(list)
+        for (m, *rest), value in tensor.items():
+            for i in self._axes:
+                if (i, m) in self.inverse and wanted(i, *rest):
+                    terms[i, *rest].append(self.inverse[i, m] * value)
+        return {at: value for at in terms if (value := self._total(terms[at]))}
+
+    def _scalar(self, terms: Iterable[Any]) -> Tensor:
+        return {(): value} if (value := self._total(terms)) else {}
+
+    def _symmetric(self, terms: Callable[[int, int], Iterable[Any]]) -> Tensor:
+        tensor: Tensor = {}
+        for i, j in combinations_with_replacement(self._axes, 2):
+            if value := self._total(terms(i, j)):
+                tensor[i, j] = tensor[j, i] = value
+        return tensor
+
+    def _curvature_like(self, terms: Callable[..., Iterable[Any]]) -> Tensor:
+        """terms(i, j, k, l) − terms(i, j, l, k), which must have the symmetries of Rᵢⱼₖₗ."""
+        tensor: Tensor = {}
+        for (i, j), (k, m) in combinations_with_replacement(combinations(self._axes, 2), 2):
+            if value := self._total([*terms(i, j, k, m), *(-term for term in terms(i, j, m, k))]):
+                for a, b, c, d in ((i, j, k, m), (k, m, i, j)):
+                    tensor[a, b, c, d] = tensor[b, a, d, c] = value
+                    tensor[b, a, c, d] = tensor[a, b, d, c] = -value
+        return tensor
+
+
+def _products(*pairs: tuple[Any, Any]) -> list[Any]:
+    """The product of each pair in which neither is missing or zero."""
+    return [a * b for a, b in pairs if a and b]

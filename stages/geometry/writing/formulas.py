@@ -1,0 +1,138 @@
+"""What is written down about a metric, and about a surface's equation."""
+
+from collections.abc import Callable, Sequence
+from itertools import combinations_with_replacement, product
+
+import sympy
+
+from stages.geometry.results import Curvature, FormulaGroup, Operator
+from stages.geometry.writing.groups import Equation, Label, Page
+from stages.geometry.writing.printers import latex_name
+
+_CONVENTION = (
+    Label(
+        "R(∂_k, ∂_l) ∂_j = R^i_jkl ∂_i",
+        r"R(\partial_k, \partial_l)\, \partial_j = R^{i}{}_{jkl}\, \partial_i",
+    ),
+    Label("Ric_jl = R^i_jil", r"\mathrm{Ric}_{jl} = R^{i}{}_{jil}"),
+    Label("G_ij = Ric_ij - R g_ij/2", r"G_{ij} = \mathrm{Ric}_{ij} - \frac{1}{2} R\, g_{ij}"),
+    Label("K = R_ijkl R^ijkl", r"K = R_{ijkl}\, R^{ijkl}"),
+)
+_LETTERS = {"Γ": r"\Gamma", "Ric": r"\mathrm{Ric}"}
+_LARGEST_EXPANDED = 4  # The expanded equation has d² terms, each as long as the area density.
+
+
+def _symmetric(*at: int) -> bool:
+    return at[-2] <= at[-1]
+
+
+def _antisymmetric(*at: int) -> bool:
+    return at[-2] < at[-1]
+
+
+def _independent(*at: int) -> bool:
+    return at[0] < at[1] and at[2] < at[3] and at[:2] <= at[2:]
+
+
+# (field, title, letter, upper indices, which components are listed)
+_TENSORS: tuple[tuple[str, str, str, int, Callable[..., bool]], ...] = (
+    ("metric", "Metric", "g", 0, _symmetric),
+    ("inverse", "Inverse metric", "g", 2, _symmetric),
+    ("christoffel", "Christoffel symbols", "Γ", 1, _symmetric),
+    ("accelerations", "Geodesic equations", "", 0, _symmetric),
+    ("riemann", "Riemann tensor", "R", 1, _antisymmetric),
+    ("riemann_lowered", "Riemann tensor, all indices lowered", "R", 0, _independent),
+    ("ricci", "Ricci tensor", "Ric", 0, _symmetric),
+    ("scalar", "Scalar curvature", "R", 0, _symmetric),
+    ("einstein", "Einstein tensor", "G", 0, _symmetric),
+    ("weyl", "Weyl tensor", "C", 0, _independent),
+    ("kretschmann", "Kretschmann scalar", "K", 0, _symmetric),
+)
+
+
+def curvature_formulas(curvature: Curvature) -> tuple[FormulaGroup, ...]:
+    names = [x.name for x in curvature.coordinates]
+    dotted = (Label(f"{x}'", rf"\dot{{{latex_name(x)}}}") for x in names)
+    page = Page(dict(zip(curvature.velocities, dotted)))
+    note = (
+        "The unit sphere has scalar curvature +2. Components that are zero, or that follow from "
+        "those listed by a symmetry of the indices, are left out."
+    )
+    page.add_statements("Convention", _CONVENTION, note)
+    if curvature.kinks:
+        note = (
+            "The metric may not be smooth where one of these is zero. The tensors hold elsewhere."
+        )
+        page.add_statements("Kinks", [page.label(kink) for kink in curvature.kinks], note)
+    for field, title, letter, upper, listed in _TENSORS:
+        value = getattr(curvature, field)
+        note = (
+            "Unsimplified: past the budget of algebra." if field in curvature.unsimplified else ""
+        )
+        if field == "accelerations":
+            labels = (Label(f"{x}''", rf"\ddot{{{latex_name(x)}}}") for x in names)
+            page.add(title, list(zip(labels, value)), "Derivatives are by the affine parameter.")
+        elif field in ("scalar", "kretschmann"):
+            page.add(title, [(Label(letter, letter), value)], note)
+        elif value is not None:
+            equations = [
+                (_indexed(letter, [names[i] for i in at], upper), value[at])
+                for at in product(range(len(names)), repeat=len(value.shape))
+                if listed(*at) and value[at] != 0
+            ]
+            page.add(title, equations, note if equations else "Every component is zero.")
+    return page.groups()
+
+
+def _indexed(letter: str, indices: Sequence[str], upper: int = 0) -> Label:
+    text, latex = letter, _LETTERS.get(letter, letter)
+    for mark, part in (("^", indices[:upper]), ("_", indices[upper:])):
+        if part:
+            is_short = all(len(index) == 1 for index in indices)
+            text += mark + ("".join(part) if is_short else f"{{{','.join(part)}}}")
+            gap = "{}" if mark == "_" and upper else ""
+            latex += (
+                gap + mark + "{" + (" " if is_short else r"\,").join(map(latex_name, part)) + "}"
+            )
+    return Label(text, latex)
+
+
+def operator_formulas(operator: Operator) -> tuple[FormulaGroup, ...]:
+    density, names = operator.density, [x.name for x in operator.density.coordinates]
+
+    def rate(*axes: int) -> Label:
+        index = _indexed("", [names[axis] for axis in axes])
+        return Label(
+            density.height.name + index.text, f"{{{latex_name(density.height.name)}{index.latex}}}"
+        )
+
+    axes = range(len(names))
+    area = sympy.Symbol("∂A")  # Like the slopes, it can't be one of the user's symbols.
+    page = Page(
+        {area: Label("A", r"\mathcal{A}")}
+        | {slope: rate(i) for i, slope in enumerate(density.slopes)}
+        | {operator.hessian[at]: rate(*at) for at in combinations_with_replacement(axes, 2)}
+    )
+
+    def in_area(formula: sympy.Expr) -> sympy.Expr:
+        return formula.xreplace({density.expression**power: area**power for power in (-1, -3)})
+
+    note = "The area of the graph is the integral of A. Subscripts are partial derivatives."
+    page.add("Area density", [(page.label(area), density.expression)], note)
+    law = Label("S - div F = f V", r"S - \operatorname{div} F = f\, V")
+    note = "The source f is the sum of the principal curvatures: zero for a minimal surface."
+    page.add_statements("Euler-Lagrange equation", [law], note)
+    parts: list[Equation] = [
+        *((_indexed("F", [x], 1), in_area(flux)) for x, flux in zip(names, operator.fluxes)),
+        (Label("S", "S"), in_area(operator.force)),
+        (Label("V", "V"), density.volume),
+    ]
+    note = (
+        "F and S are the derivatives of A by the slopes and by the height; V is the volume density."
+    )
+    page.add("Its terms", parts, note)
+    if len(names) <= _LARGEST_EXPANDED:
+        page.add(
+            "The equation written out", [(Label("f V", r"f\, V"), in_area(operator.left_side))]
+        )
+    return page.groups()

@@ -1,0 +1,112 @@
+"""Formulas as text, in the reader's own notation, and as LaTeX for pdflatex."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from itertools import groupby
+from typing import Any
+
+import sympy
+from sympy.core.function import AppliedUndef
+from sympy.printing.latex import LatexPrinter, greek_letters_set, tex_greek_dictionary
+from sympy.printing.str import StrPrinter
+
+from stages.geometry.derivatives import tree_sizes
+from stages.problem.formula.names import spelled_out
+
+# A fraction can't be broken across lines, so those of more nodes are written with a slash.
+_LARGEST_FRACTION = 80
+_LATEX_ESCAPES = {"_": r"\_", "'": "'", "[": "[", "]": "]"}
+
+
+def _positive_first(terms: list[sympy.Expr]) -> list[sympy.Expr]:
+    """1 − x² reads better than −x² + 1."""
+    first = next((i for i, term in enumerate(terms) if not term.could_extract_minus_sign()), 0)
+    return [terms[first], *terms[:first], *terms[first + 1 :]]
+
+
+class Text(StrPrinter):
+    """`spellings` gives the text of symbols that aren't written as their names."""
+
+    def __init__(self, spellings: Mapping[sympy.Symbol, str], ordered: bool = True) -> None:
+        super().__init__({"order": None if ordered else "none"})
+        self._spellings = spellings
+
+    def doprint(self, expr: sympy.Basic) -> str:
+        return super().doprint(expr).replace("**", "^")
+
+    def _as_ordered_terms(self, expr: sympy.Expr, order: Any = None) -> list[sympy.Expr]:
+        return _positive_first(super()._as_ordered_terms(expr, order))
+
+    def _print_Symbol(self, symbol: sympy.Symbol) -> str:
+        return self._spellings.get(symbol, symbol.name)
+
+    def _print_Exp1(self, _: sympy.Expr) -> str:
+        return "exp(1)"
+
+    def _print_Derivative(self, rate: sympy.Derivative) -> str:
+        function = rate.expr
+        if len(function.args) == 1:
+            return function.name + "'" * len(rate.variables) + f"({function.args[0]})"
+        return "".join(f"∂{x}" for x in rate.variables) + f"[{function}]"
+
+
+class Latex(LatexPrinter):
+    def __init__(self, spellings: Mapping[sympy.Symbol, str], ordered: bool = True) -> None:
+        super().__init__({"order": None if ordered else "none", "inv_trig_style": "power"})
+        self._spellings = spellings
+
+    def _as_ordered_terms(self, expr: sympy.Expr, order: Any = None) -> list[sympy.Expr]:
+        return _positive_first(super()._as_ordered_terms(expr, order))
+
+    def _print_Symbol(self, symbol: sympy.Symbol, style: str = "plain") -> str:
+        return self._spellings.get(symbol) or latex_name(symbol.name)
+
+    def _print_Function(self, call: sympy.Expr, exp: str | None = None) -> str:
+        if not isinstance(call, AppliedUndef):
+            return super()._print_Function(call, exp)
+        arguments = ", ".join(map(self._print, call.args))
+        return f"{latex_name(call.name)}({arguments})" + (f"^{{{exp}}}" if exp else "")
+
+    def _print_Derivative(self, rate: sympy.Derivative) -> str:
+        function = rate.expr
+        if len(function.args) == 1:
+            primes = "'" * len(rate.variables)
+            return f"{latex_name(function.name)}{primes}({self._print(function.args[0])})"
+        partials = (rf"\partial_{{{self._print(x)}}}" for x in rate.variables)
+        return " ".join((*partials, self._print(function)))
+
+    def _print_Mul(self, product: sympy.Expr) -> str:
+        if tree_sizes([product])[product] <= _LARGEST_FRACTION:
+            return super()._print_Mul(product)
+        above, below = sympy.fraction(product)
+        if below == 1:
+            return super()._print_Mul(product)
+        return rf"\left({self._print(above)}\right) / \left({self._print(below)}\right)"
+
+
+def latex_name(name: str) -> str:
+    """Any name, with what follows its first underscore or its last letter as a subscript."""
+    name = unicodedata.normalize("NFKC", name)
+    parts = re.fullmatch(r"([^_]+)_(.+)|(\D+)(\d+)", name)
+    if not parts:
+        return _latex_word(name)
+    stem, subscript = (part for part in parts.groups() if part)
+    return f"{{{_latex_word(stem)}_{{{_latex_word(subscript)}}}}}"
+
+
+def _latex_word(word: str) -> str:
+    if word in tex_greek_dictionary:
+        return tex_greek_dictionary[word]
+    if word in greek_letters_set:
+        return "\\" + word
+    runs = groupby(word, lambda letter: letter.isascii() and letter.isalnum())
+    parts = ["".join(run) if plain else " ".join(map(_latex_letter, run)) for plain, run in runs]
+    return parts[0] if len(word) == 1 else rf"\mathit{{{' '.join(parts)}}}"
+
+
+def _latex_letter(letter: str) -> str:
+    """pdflatex has no glyph for most of Unicode, so other letters are given by their number."""
+    if (word := spelled_out(letter)) != letter:
+        return _latex_word(word)
+    return _LATEX_ESCAPES.get(letter, rf"\mathrm{{[U{ord(letter):04X}]}}")

@@ -1,0 +1,32 @@
+"""The adjugate of a symmetric matrix, without division or pivots, in any arithmetic."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from itertools import combinations_with_replacement
+from typing import Any
+
+
+def adjugate_and_determinant(
+    entries: Mapping[tuple[int, ...], Any], size: int, total: Callable[[Iterable[Any]], Any]
+) -> tuple[dict[tuple[int, ...], Any], Any]:
+    """By Laplace's expansion, with each minor found once. Both matrices leave out their zeros."""
+
+    @cache
+    def minor(rows: tuple[int, ...], columns: tuple[int, ...]) -> Any:
+        if not rows:
+            return 1
+        return total(
+            entries[rows[0], column] * rest * (-1) ** place
+            for place, column in enumerate(columns)
+            if (rows[0], column) in entries and (rest := minor(rows[1:], _without(columns, place)))
+        )
+
+    indices, adjugate = tuple(range(size)), {}
+    for i, j in combinations_with_replacement(indices, 2):
+        if cofactor := minor(_without(indices, i), _without(indices, j)):
+            adjugate[i, j] = adjugate[j, i] = cofactor * (-1) ** (i + j)
+    return adjugate, minor(indices, indices)
+
+
+def _without(indices: tuple[int, ...], place: int) -> tuple[int, ...]:
+    return indices[:place] + indices[place + 1 :]
