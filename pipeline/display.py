@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pipeline.opening import view_names
 from pipeline.running.listener import Listener
 from pipeline.running.outcomes import Outcome, State, StudyOutcome
 
@@ -112,7 +113,7 @@ def _print_results(outcome: StudyOutcome) -> None:
     rows.append(
         ("Report", _short(report)) if report.exists() else ("Results", _short(report.parent))
     )
-    if views := sorted(state.stem for state in outcome.folders.states.glob("*.pvsm")):
+    if views := view_names(outcome.folders):
         rows.append(("ParaView", _short(outcome.folders.states / "<view>.pvsm")))
         rows.append(("Views", ", ".join(views)))
     width = max(len(label) for label, _ in rows)

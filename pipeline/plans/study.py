@@ -16,15 +16,17 @@ from pipeline.plans.surface import plan_surface
 from pipeline.study.fitting import fitted, geodesic_fit, surface_fit
 from pipeline.study.geodesics import geodesic_study
 from pipeline.study.metrics import read_ambient, read_metric
-from pipeline.study.model import FitStudy
+from pipeline.study.model import FitStudy, GeodesicStudy, SurfaceStudy
 from pipeline.study.reading import Study
 from pipeline.study.surfaces import surface_study
 
 
-async def plan_study(plan: Plan, study: Study) -> None:
+async def plan_study(plan: Plan, study: Study) -> GeodesicStudy | SurfaceStudy:
     """Declare every job up to the metrics stage."""
-    await (_plan_surface_study if study.settings.surface else _plan_geodesic_study)(plan, study)
+    planner = _plan_surface_study if study.settings.surface else _plan_geodesic_study
+    posed = await planner(plan, study)
     plan_tables(plan)
+    return posed
 
 
 def plan_tables(plan: Plan) -> None:
@@ -32,7 +34,7 @@ def plan_tables(plan: Plan) -> None:
     plan.files("metrics/tables", "stages.metrics.tables:table_files", sections=sections)
 
 
-async def _plan_geodesic_study(plan: Plan, study: Study) -> None:
+async def _plan_geodesic_study(plan: Plan, study: Study) -> GeodesicStudy:
     metric = await plan_metric(plan, read_metric(study))
     posed = geodesic_study(study, metric)
     await check_geodesic_study(plan, posed)
@@ -48,9 +50,10 @@ async def _plan_geodesic_study(plan: Plan, study: Study) -> None:
     if posed.sphere:
         plan.sections.append(plan_sphere(plan, posed))
     plan_manifold(plan, posed)
+    return posed
 
 
-async def _plan_surface_study(plan: Plan, study: Study) -> None:
+async def _plan_surface_study(plan: Plan, study: Study) -> SurfaceStudy:
     density = await plan_operator(plan, *read_ambient(study))
     posed = surface_study(study, density)
     # Until the unknowns are fitted, `exact` has no equation to satisfy.
@@ -62,6 +65,7 @@ async def _plan_surface_study(plan: Plan, study: Study) -> None:
         posed = surface_study(await _plan_fitted(plan, study, fit), density)
         plan.sections.append(plan_fit_outputs(plan, fit, posed))
     plan.sections.append(await plan_surface(plan, posed, jumps))
+    return posed
 
 
 async def _plan_fitted(plan: Plan, study: Study, fit: FitStudy) -> Study:

@@ -106,13 +106,14 @@ class _StudyRun:
 
     async def _declare_jobs(self) -> None:
         study = self._order.study
+        planner = plan_study if study.settings.sweep is None else plan_sweep
         try:
-            await (plan_study if study.settings.sweep is None else plan_sweep)(self._plan, study)
+            posed = await planner(self._plan, study)
         except NoValue as missing:
             outlook = "may run after" if missing.outcome.postponed else "can't run without"
             self._notes.append(f"The later jobs {outlook} {missing.job.label}.")
         else:
-            plan_report(self._plan, self._order.description)
+            plan_report(self._plan, self._order.description, posed)
 
     def _commit(self) -> None:
         outcomes = self._evaluation.outcomes

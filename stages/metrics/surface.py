@@ -155,8 +155,8 @@ def _method_notes(delivery: Delivery, methods: dict[str, dict[str, Any]]) -> Ite
     if network and not delivery.comparable:
         spread = methods["pinn"]["seed_disagreement"]
         yield (
-            "The paper's recipe gives the PINN data on the edges alone, which determines no surface, "
-            "so it isn't scored against the baseline."
+            "The paper's recipe gives the PINN data on the edges alone, which determines no "
+            "surface, so it isn't scored against the baseline."
             + (f" Its seeds differ by {spread:.1e} RMS." if spread is not None else "")
         )
     elif network and baseline:
@@ -169,7 +169,7 @@ def _method_notes(delivery: Delivery, methods: dict[str, dict[str, Any]]) -> Ite
         ):
             yield f"The methods differ by {gap:.1e} RMS, more than their estimates allow."
     elif network and delivery.exact is None:
-        yield "The PINN's error is null: there is no baseline and no exact solution to measure it by."
+        yield "The PINN's error is null: there is no baseline or exact solution to measure it by."
 
 
 def _jump_notes(delivery: Delivery, jumps: Sequence[Jump]) -> Iterator[str]:
@@ -178,7 +178,7 @@ def _jump_notes(delivery: Delivery, jumps: Sequence[Jump]) -> Iterator[str]:
             f"{x} = {v:.6g}" for x, v in zip(delivery.problem.coordinates, jump.place)
         )
         first, second = jump.keys
-        yield f'The boundary data jumps by {jump.size:.3g} at {place}, where "{first}" meets "{second}".'
+        yield f'The data jumps by {jump.size:.3g} at {place}, where "{first}" meets "{second}".'
     if len(jumps) > _JUMPS_TOLD:
         yield f"metrics.json lists {len(jumps) - _JUMPS_TOLD} more jumps."
 
