@@ -51,7 +51,7 @@ def geodesic_fit(study: Study, symbolic: Metric) -> FitStudy:
     start, velocity = vectors
     metric = scope.valued("metric", symbolic, free)
     symbols, guesses = [u.symbol for u in unknowns], np.array([[u.guess for u in unknowns]])
-    velocity = normalized("geodesic", geodesic.normalize, metric, start, velocity, symbols, guesses)
+    scaled = normalized("geodesic", geodesic.normalize, metric, start, velocity, symbols, guesses)
     columns = [["tau"], *([x.name] for x in metric.coordinates)]
     numbers, rows = read_columns(study.folder / table.observations, columns)
     _refuse_rows(table, rows, numbers[:, 0] < 0, "tau is negative, but the geodesic starts at 0")
@@ -59,7 +59,7 @@ def geodesic_fit(study: Study, symbolic: Metric) -> FitStudy:
     return _with_solving(
         study,
         GEODESIC_DEFAULTS,
-        GeodesicFit(metric, start, velocity, tuple(unknowns), observations),
+        GeodesicFit(metric, start, scaled.formulas, tuple(unknowns), observations),
     )
 
 

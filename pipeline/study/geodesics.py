@@ -12,7 +12,7 @@ from pipeline.study.schema import MOST_RAYS, GeodesicTable, RaysTable, SphereTab
 from pipeline.study.scope import Scope
 from pipeline.study.slices import read_slices
 from pipeline.study.solving import GEODESIC_DEFAULTS, read_solving
-from pipeline.study.velocities import Vector, normalized
+from pipeline.study.velocities import Vector, normalized, place
 from stages.numerics.compiled import compile_formulas
 from stages.problem.arrays import Array
 from stages.problem.errors import InputError
@@ -76,14 +76,14 @@ def _initial_values(
     velocity = read_vector(f"{section}.velocity", table.velocity, scope, metric, symbols)
     starts = _numbers(f"{section}.start", start, symbols, values)
     _numbers(f"{section}.velocity", velocity, symbols, values)
-    velocity = normalized(section, table.normalize, metric, start, velocity, symbols, values)
-    return starts, compile_formulas(symbols, velocity)(values)
+    scaled = normalized(section, table.normalize, metric, start, velocity, symbols, values)
+    return starts, scaled.numbers
 
 
 def _numbers(key: str, vector: Vector, symbols: Sequence[sympy.Symbol], values: Array) -> Array:
     numbers = compile_formulas(symbols, vector)(values)
     for row, column in np.argwhere(~np.isfinite(numbers))[:1]:
-        where = "".join(f" at {x} = {value:g}" for x, value in zip(symbols, values[row]))
+        where = place(symbols, values[row])
         raise InputError(f"{key}[{column}]", f"is not a finite real number{where}")
     return numbers
 

@@ -1,18 +1,27 @@
 """Initial velocities, scaled to unit speed or completed to a null vector."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import sympy
 
 from stages.numerics.compiled import compile_formulas
-from stages.problem.arrays import Array
+from stages.problem.arrays import Array, Indices
 from stages.problem.errors import InputError
 from stages.problem.geodesics import Metric
 
 Vector = tuple[sympy.Expr, ...]
 
 _NULL = 1e-14  # g(v, v) below this share of its terms' sizes is rounding.
+
+
+@dataclass(frozen=True)
+class Velocities:
+    """`numbers` has a row for each start; `formulas` is the branch that holds at the first."""
+
+    numbers: Array
+    formulas: Vector
 
 
 def normalized(
@@ -23,48 +32,69 @@ def normalized(
     velocity: Vector,
     symbols: Sequence[sympy.Symbol],
     values: Array,
-) -> Vector:
-    """The velocity as formulas in `symbols`, checked at each row of their `values`."""
+) -> Velocities:
+    """`start` and `velocity` are formulas in `symbols`, whose `values` have a row a start."""
+    given = compile_formulas(symbols, velocity)(values)
     if how is None:
-        return velocity
-    g = metric.matrix.xreplace(dict(zip(metric.coordinates, start)))
-    if how == "unit":
-        result = _unit(g, velocity)
-        cause = "a null or zero velocity has no unit length"
-    else:
-        result = (_null_component(g, velocity), *velocity[1:])
-        cause = "no first component makes the velocity null"
-    numbers = compile_formulas(symbols, result)(values)
-    defined = np.isfinite(compile_formulas(symbols, g)(values)).all(axis=(1, 2))
-    bad = defined & ~(np.isfinite(numbers).all(axis=1) & numbers.any(axis=1))
-    if bad.any():  # Where the metric itself is undefined, the check of the start says so.
-        where = "".join(f" at {x} = {v:g}" for x, v in zip(symbols, values[bad.argmax()]))
-        raise InputError(f"{section}.normalize", cause + where)
-    return result
-
-
-def _unit(g: sympy.ImmutableMatrix, v: Vector) -> Vector:
-    terms = [g[i, j] * v[i] * v[j] for i in range(len(v)) for j in range(len(v))]
-    square = sympy.Abs(sympy.Add(*terms), evaluate=False)
-    size = sympy.Add(*(sympy.Abs(term, evaluate=False) for term in terms))
-    speed = _choose(sympy.Gt(square, _NULL * size, evaluate=False), sympy.sqrt(square), sympy.nan)
-    return tuple(
-        sympy.Mul(component, sympy.Pow(speed, -1, evaluate=False), evaluate=False)
-        for component in v
+        return Velocities(given, velocity)
+    # Stand-ins keep SymPy from evaluating the metric where it may be undefined.
+    v = sympy.symbols(f"v:{metric.dimension}", cls=sympy.Dummy, real=True)
+    inputs = (*metric.coordinates, *v, *symbols)
+    rows = np.column_stack([compile_formulas(symbols, start)(values), given, values])
+    g = compile_formulas(inputs, metric.matrix)(rows)
+    branches = (
+        _unit_branches(metric.matrix, v) if how == "unit" else _null_branches(metric.matrix, v)
     )
+    candidates = compile_formulas(inputs, branches)(rows)
+    with np.errstate(all="ignore"):
+        chosen = (
+            _unit_branch(g, given)
+            if how == "unit"
+            else _null_branch(candidates[..., 0], g, given[:, 0])
+        )
+    numbers = candidates[np.arange(len(rows)), chosen]
+    # Where the metric itself is undefined, the check of the start says so.
+    bad = np.isfinite(g).all(axis=(1, 2)) & ~((chosen >= 0) & numbers.any(axis=1))
+    if bad.any():
+        cause = (
+            "a null or zero velocity has no unit length"
+            if how == "unit"
+            else "no first component makes the velocity null"
+        )
+        raise InputError(f"{section}.normalize", cause + place(symbols, values[bad.argmax()]))
+    formulas = dict(zip(inputs, (*start, *velocity)))
+    return Velocities(numbers, tuple(x.xreplace(formulas) for x in branches[chosen[0]]))
 
 
-def _null_component(g: sympy.ImmutableMatrix, v: Vector) -> sympy.Expr:
-    """A root t of a t² + 2 b t + c: that with the sign of v[0] (0 counts as +), else the nearer."""
+def place(symbols: Sequence[sympy.Symbol], values: Array) -> str:
+    return "".join(f" at {symbol} = {value:g}" for symbol, value in zip(symbols, values))
+
+
+def _unit_branches(g: sympy.ImmutableMatrix, v: Vector) -> list[Vector]:
+    """For a spacelike and for a timelike velocity."""
+    square = sympy.Matrix(v).dot(g * sympy.Matrix(v))
+    return [tuple(component / sympy.sqrt(sign * square) for component in v) for sign in (1, -1)]
+
+
+def _unit_branch(g: Array, v: Array) -> Indices:
+    terms = (g * v[:, :, None] * v[:, None, :]).reshape(len(v), -1)
+    square = terms.sum(axis=1)
+    return np.where(abs(square) > _NULL * abs(terms).sum(axis=1), square < 0, -1)
+
+
+def _null_branches(g: sympy.ImmutableMatrix, v: Vector) -> list[Vector]:
+    """The roots t of a t² + 2 b t + c, and the one that is left where a = 0."""
     rest = sympy.Matrix([0, *v[1:]])
     a, b, c = g[0, 0], (g * rest)[0], rest.dot(g * rest)
-    if a == 0:
-        return -c / (2 * b)
-    middle, spread = -b / a, sympy.sqrt((b**2 - a * c) / a**2, evaluate=False)
-    side = _choose(sympy.Lt(c * a, 0, evaluate=False), v[0], v[0] - middle)
-    sign = _choose(sympy.Ge(side, 0, evaluate=False), sympy.S.One, -sympy.S.One)
-    return middle + sign * spread
+    roots = [(-b + sign * sympy.sqrt(b**2 - a * c)) / a for sign in (1, -1)]
+    return [(root, *v[1:]) for root in (*roots, -c / (2 * b))]
 
 
-def _choose(condition: sympy.Basic, then: sympy.Expr, otherwise: sympy.Expr) -> sympy.Expr:
-    return sympy.Piecewise((then, condition), (otherwise, True), evaluate=False)
+def _null_branch(roots: Array, g: Array, given: Array) -> Indices:
+    """The root with the given sign, where 0 counts as positive; failing that, the nearer."""
+    pair = roots[:, :2]
+    opposite = pair.prod(axis=1) <= 0
+    by_sign = np.where(given >= 0, pair.argmax(axis=1), pair.argmin(axis=1))
+    chosen = np.where(opposite, by_sign, abs(pair - given[:, None]).argmin(axis=1))
+    linear = (g[:, 0, 0] == 0) & np.isfinite(roots[:, 2])
+    return np.where(np.isfinite(pair).all(axis=1), chosen, np.where(linear, 2, -1))
