@@ -11,19 +11,21 @@ from stages.problem.arrays import Array, Indices
 Objective = Callable[[Array, Indices], Array]
 """Values (m,) for directions (m, n), each with the number of the start that it belongs to."""
 
-ITERATIONS = 40
+ITERATIONS = 30
 # Differences are taken over this share of the trust radius.
 STENCIL = 1 / 16
 # A start is given up when its trust radius has shrunk by this factor.
 EXHAUSTED = 1e-7
 
 
-def descend(objective: Objective, starts: Array, reach: Array, gain: float) -> tuple[Array, Array]:
+def descend(
+    objective: Objective, starts: Array, reach: Array, gain: Array | float
+) -> tuple[Array, Array]:
     """Local minima and their values, found in steps of about `reach`, to within `gain`."""
     stencil = _stencil(starts.shape[1] - 1)
     best, trial, radius = starts.copy(), starts.copy(), reach.copy()
     lowest = np.full(len(starts), np.inf)
-    active = np.arange(len(starts))
+    active, gains = np.arange(len(starts)), np.broadcast_to(gain, len(starts))
     for _ in range(ITERATIONS):
         step = STENCIL * np.minimum(radius, reach)[active, None]
         around = turned(trial[active], step[:, None] * stencil)
@@ -44,7 +46,9 @@ def descend(objective: Objective, starts: Array, reach: Array, gain: float) -> t
         )
         moved = turned(trial[active], (step * move)[:, None])[:, 0]
         trial[active] = np.where(modelled[:, None], moved, best[active])
-        finished = (modelled & (expected < gain)) | (radius[active] < EXHAUSTED * reach[active])
+        finished = (modelled & (expected < gains[active])) | (
+            radius[active] < EXHAUSTED * reach[active]
+        )
         active = active[~finished & np.isfinite(lowest[active])]
         if not len(active):
             break

@@ -3,20 +3,21 @@
 import numpy as np
 
 from stages.baseline.sphere.conjugate import first_conjugate
-from stages.baseline.sphere.directions import spread, turned
 from stages.baseline.sphere.exponential import ExponentialMap
-from stages.baseline.sphere.obstacles import Spot, find_obstacles
-from stages.baseline.sphere.overlap import TIE, first_overlap
-from stages.baseline.sphere.quadrature import IrregularRaysError, integrate, least_order
-from stages.baseline.sphere.results import Event, Fault, Integrals, Measures
+from stages.baseline.sphere.obstacles import find_obstacles
+from stages.baseline.sphere.overlap import first_overlap
+from stages.baseline.sphere.patches import IrregularRaysError
+from stages.baseline.sphere.quadrature import integrate
+from stages.baseline.sphere.results import TIE, Event, Fault, Integrals, Measures
 from stages.baseline.sphere.scouts import scout
+from stages.baseline.sphere.spots import Spot, guard_radii, narrow
 from stages.problem.arrays import Array
 from stages.problem.geodesics import Metric, Sphere
 
 # The status needs this much of the tracer, whatever accuracy is asked of area and volume.
 LOOSEST_TOLERANCE = 1e-10
 # Quadrature is refined to this multiple of the tolerance.
-TARGET_FACTOR = 100
+TARGET_FACTOR = 400
 RAY_BUDGET = 200_000
 # After an event only curves are wanted, and the integrand may be singular at the event itself.
 SHORT_OF_EVENT, CURVE_TARGET, CURVE_BUDGET = 0.98, 1e-7, 10_000
@@ -30,10 +31,7 @@ PRECEDENCE: tuple[Fault, ...] = (
     "unresolved",
 )
 SEARCHES = 3
-MOST_SPOTS = 16
-# Rays step on these radii around a spot, and this many more are aimed near it; in its widths.
-GUARD_OFFSETS = np.array([-8, -4, -2, -1, 0, 1, 2, 4, 8])
-HINT_OFFSETS = np.geomspace(0.1, 8, 96)
+MOST_HINTS = 64
 
 
 def measure(metric: Metric, sphere: Sphere, tolerance: float) -> Measures:
@@ -45,7 +43,7 @@ def measure(metric: Metric, sphere: Sphere, tolerance: float) -> Measures:
             integrals = _integrals(rays, sphere.radius, first, spots, TARGET_FACTOR * tolerance)
             return Measures(first, conjugate, integrals, rays.guards)
         except IrregularRaysError as error:
-            hints = np.concatenate([hints, error.directions[: len(HINT_OFFSETS)]])
+            hints = np.concatenate([hints, error.directions[:MOST_HINTS]])
     return Measures(
         first or _first_irregular(rays, hints[-1], sphere.radius), conjugate, None, rays.guards
     )
@@ -57,49 +55,26 @@ def _search(
     """Rays guarded against the spots found; the first event; the first conjugate point; the spots."""
     scouts = scout(rays, radius, hints)
     events, spots = find_obstacles(rays, scouts)
-    if spots := _narrow(spots, radius):
-        guards = np.concatenate([spot.radius + spot.width * GUARD_OFFSETS for spot in spots])
-        guards = np.unique(guards[(guards > 0) & (guards < radius)])
-        rays = ExponentialMap(rays.metric, rays.center, rays.tolerance, guards)
-        hints = np.concatenate([hints, *(_aimed_near(spot) for spot in spots)])
+    if spots := narrow(spots, radius):
+        rays = ExponentialMap(rays.metric, rays.center, rays.tolerance, guard_radii(spots, radius))
+        hints = np.concatenate([hints, *(spot.directions_near() for spot in spots)])
         # A spot may hold a wall or singularity too small to have shown before.
         scouts = scout(rays, radius, hints)
         events = find_obstacles(rays, scouts)[0]
     if conjugate := first_conjugate(rays, scouts):
         events.append(conjugate)
     first = _earliest(events)
+    # On a round sphere every loop ties with the conjugate point, which then is the event.
     regular = radius if first is None else first.radius * (1 - TIE)
     overlap = first_overlap(rays, regular, hints) if regular else None
     return rays, overlap or first, conjugate, spots
-
-
-def _narrow(spots: list[Spot], radius: float) -> list[Spot]:
-    """The nearest distinct spots that could lie between the rays or radii of a quadrature."""
-    kept: list[Spot] = []
-    for spot in sorted(spots, key=lambda spot: spot.radius):
-        narrow = (
-            spot.angle < np.pi / least_order(len(spot.direction)) / 2 or spot.width < radius / 64
-        )
-        if narrow and not any(_coincide(spot, other) for other in kept):
-            kept.append(spot)
-    return kept[:MOST_SPOTS]
-
-
-def _coincide(spot: Spot, other: Spot) -> bool:
-    aside = np.linalg.norm(spot.direction - other.direction) / min(spot.angle, other.angle)
-    return max(aside, abs(spot.radius - other.radius) / min(spot.width, other.width)) < 1
-
-
-def _aimed_near(spot: Spot) -> Array:
-    around = spread(len(HINT_OFFSETS), len(spot.direction) + 1)[:, : len(spot.direction) - 1]
-    return turned(spot.direction[None], spot.angle * (HINT_OFFSETS[:, None] * around)[None])[0]
 
 
 def _earliest(events: list[Event]) -> Event | None:
     if not events:
         return None
     radius = min(event.radius for event in events)
-    tied = [event for event in events if event.radius <= radius * (1 + 10 * TIE)]
+    tied = [event for event in events if event.radius <= radius * (1 + TIE)]
     return min(tied, key=lambda event: (PRECEDENCE.index(event.fault), event.radius))
 
 

@@ -4,16 +4,16 @@ The front first touches a zero set where the witness is least on it. So a pursui
 one front, looks ahead along the best ray, moves the front most of the way, and repeats.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from stages.baseline.rays.results import Status
 from stages.baseline.sphere.descent import descend
 from stages.baseline.sphere.exponential import ExponentialMap
-from stages.baseline.sphere.results import Event
+from stages.baseline.sphere.results import TIE, Event, Fault
 from stages.baseline.sphere.scouts import Scouts
+from stages.baseline.sphere.spots import Spot, spot_at
 from stages.baseline.sphere.witnesses import Witness, witnesses
 from stages.problem.arrays import Array, Indices
 
@@ -27,33 +27,27 @@ ROUNDS = 40
 # A dip is resolved once this many samples of a look are within a factor of two of its bottom.
 DIP_SAMPLES = 8
 # A zero is located to this share of its radius.
-ACCURACY = 1e-8
-
-
-@dataclass(frozen=True)
-class Spot:
-    """A narrow feature of the metric: its `width` along the ray, and its `angle` from the centre."""
-
-    direction: Array
-    radius: float
-    width: float
-    angle: float
+ACCURACY = 1e-7
 
 
 def find_obstacles(rays: ExponentialMap, scouts: Scouts) -> tuple[list[Event], list[Spot]]:
-    """The walls and singularities that the front meets, and the narrow features that it crosses."""
+    """The nearest walls and singularities, and the dips of the witnesses before them."""
     horizon = scouts.radii[-1]
     events, spots = _stops(rays, scouts), []
+
+    def limit() -> float:
+        return min([horizon, *(event.radius * (1 + TIE) for event in events)])
+
     for witness in witnesses(rays, horizon):
-        for direction, radius, width in _finds(rays, witness, scouts):
-            if not width and (
-                witness.kind != "suspect" or _is_rough(rays, direction, radius, horizon)
-            ):
+        for direction, radius, width in _finds(rays, witness, scouts, limit):
+            if width:
+                spots.append(spot_at(rays, witness.function, direction, radius, width))
+            elif witness.kind != "suspect" or _is_rough(rays, direction, radius, horizon):
                 point = rays.trace(direction[None], np.array([radius])).ends[0]
-                fault = "left_domain" if witness.kind == "wall" else "singular"
+                fault: Fault = "left_domain" if witness.kind == "wall" else "singular"
                 events.append(Event(fault, radius, direction, point))
-            if width or (width := _chord(rays, witness, direction, radius, horizon) / 2):
-                spots.append(_spot(rays, direction, radius, width))
+            elif half := _chord(rays, witness, direction, radius, horizon) / 2:
+                spots.append(spot_at(rays, witness.function, direction, radius + half, half))
     return events, spots
 
 
@@ -82,22 +76,27 @@ def _heights(rays: ExponentialMap, witness: Witness, points: Array) -> Array:
 
 
 def _finds(
-    rays: ExponentialMap, witness: Witness, scouts: Scouts
+    rays: ExponentialMap, witness: Witness, scouts: Scouts, limit: Callable[[], float]
 ) -> Iterator[tuple[Array, float, float]]:
-    """(direction, radius, width) of each dip of the witness; a zero has no width."""
+    """(direction, radius, width) of each dip of the witness; a zero has no width.
+
+    The nearest come first, so that the `limit` which they set spares the search for the rest.
+    """
     if witness.function(rays.center) == 0:
         yield scouts.directions[0], 0.0, 0.0
         return
-    heights = _heights(rays, witness, scouts.points)
-    ray, front = _starts(scouts, heights)
-    if len(ray):
-        gaps = scouts.radii[front] - scouts.radii[front - 1]
-        start = scouts.directions[ray], scouts.radii[front - 1], gaps, scouts.reach[ray]
-        yield from _pursue(rays, witness, *start, scouts.radii[-1])
+    starts = _starts(scouts, _heights(rays, witness, scouts.points))
+    for first in range(0, len(starts), STARTS_PER_FRONT):
+        batch = starts[first : first + STARTS_PER_FRONT]
+        ray, front = batch[scouts.radii[batch[:, 1] - 1] < limit()].T
+        if len(ray):
+            gaps = scouts.radii[front] - scouts.radii[front - 1]
+            start = scouts.directions[ray], scouts.radii[front - 1], gaps, scouts.reach[ray]
+            yield from _pursue(rays, witness, *start, limit())
 
 
-def _starts(scouts: Scouts, heights: Array) -> tuple[Indices, Indices]:
-    """The basins that the scouts don't resolve: the nearest fronts first, and the lowest on each."""
+def _starts(scouts: Scouts, heights: Array) -> Indices:
+    """(ray, front) of the basins that the scouts don't resolve: the nearest and lowest first."""
     highest = scouts.highest_around(heights)
     highest[:, 1:] = np.maximum(highest[:, 1:], heights[:, :-1])
     highest[:, :-1] = np.maximum(highest[:, :-1], heights[:, 1:])
@@ -107,7 +106,7 @@ def _starts(scouts: Scouts, heights: Array) -> tuple[Indices, Indices]:
     order = np.lexsort([heights[ray, front], front])
     ray, front = ray[order], front[order]
     kept = np.flatnonzero(np.arange(len(front)) - np.searchsorted(front, front) < STARTS_PER_FRONT)
-    return ray[kept[:STARTS]], front[kept[:STARTS]]
+    return np.column_stack([ray, front])[kept[:STARTS]]
 
 
 def _pursue(
@@ -121,7 +120,7 @@ def _pursue(
 ) -> Iterator[tuple[Array, float, float]]:
     """From fronts at `radii`, about `gaps` short of their targets."""
     for _ in range(ROUNDS):
-        directions = _lowest_on_fronts(rays, witness, directions, radii, reach)
+        directions = _lowest_on_fronts(rays, witness, directions, radii, gaps, reach)
         looks = radii[:, None] + gaps[:, None] * AHEAD
         heights = _heights(rays, witness, rays.points(directions, looks))
         bottom = heights.argmin(axis=1)
@@ -146,12 +145,18 @@ def _pursue(
 
 
 def _lowest_on_fronts(
-    rays: ExponentialMap, witness: Witness, directions: Array, radii: Array, reach: Array
+    rays: ExponentialMap,
+    witness: Witness,
+    directions: Array,
+    radii: Array,
+    gaps: Array,
+    reach: Array,
 ) -> Array:
     def height(directions: Array, owners: Indices) -> Array:
         return _heights(rays, witness, rays.points(directions, radii[owners, None]))[:, 0]
 
-    return descend(height, directions, reach, gain=1e-6)[0]
+    # A change in the logarithm is that share of the gap.
+    return descend(height, directions, reach, ACCURACY * radii / gaps / ZOOM**2)[0]
 
 
 def _is_rough(rays: ExponentialMap, direction: Array, radius: float, horizon: float) -> bool:
@@ -173,14 +178,7 @@ def _chord(
     rays: ExponentialMap, witness: Witness, direction: Array, radius: float, horizon: float
 ) -> float:
     """How soon after a zero the witness regains its sign along the ray; 0 if it doesn't."""
-    offsets = horizon * np.geomspace(ACCURACY * ZOOM**2, 1, 48)
+    offsets = horizon * np.geomspace(ACCURACY * ZOOM, 1, 48)
     points = rays.points(direction[None], radius + offsets)[0]
     outside = witness.function(points) * witness.function(rays.center) > 0
     return float(offsets[outside.argmax()]) if outside.any() and not outside[0] else 0.0
-
-
-def _spot(rays: ExponentialMap, direction: Array, radius: float, width: float) -> Spot:
-    traces = rays.trace(direction[None], np.array([radius]), jacobi=True)
-    fields = traces.fields[0, 0]
-    stretch = np.sqrt(np.einsum("ai,ij,aj->a", fields, rays.components(traces.ends[0]), fields))
-    return Spot(direction, radius, width, float(width / max(stretch.max(), width)))

@@ -9,7 +9,7 @@ import numpy as np
 
 from stages.baseline.sphere.directions import turned
 from stages.baseline.sphere.exponential import ExponentialMap, differential
-from stages.baseline.sphere.results import Event
+from stages.baseline.sphere.results import TIE, Event
 from stages.baseline.sphere.scouts import scout
 from stages.problem.arrays import Array
 
@@ -19,8 +19,6 @@ NEWTON_STEPS = 40
 LONGEST_STEP = 0.25
 # A loop closes if its end, and its next correction, are within this share of its length.
 CLOSED = 1e-8
-# On a round sphere every loop ties with the conjugate point, which then is the event.
-TIE = 1e-6
 
 
 def first_overlap(rays: ExponentialMap, radius: float, hints: Array) -> Event | None:

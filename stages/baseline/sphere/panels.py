@@ -33,7 +33,7 @@ class Panels:
 
     def errors(self, values: Array) -> Array:
         """Each panel's share of the integral's error."""
-        return np.abs(self._by_panel(values) @ _TO_SERIES[-TAIL:].T).sum(axis=1) * np.diff(
+        return np.abs(self._by_panel(values) @ _TO_SERIES[-TAIL:].T).max(axis=1) * np.diff(
             self.edges
         )
 

@@ -10,6 +10,9 @@ from stages.problem.arrays import Array, Indices
 
 Fault = Literal["left_domain", "past_conjugate", "singular", "overlapping", "unresolved"]
 
+TIE = 1e-6
+"""Events whose radii differ by less than this share happen at once."""
+
 
 @dataclass(frozen=True)
 class Event:

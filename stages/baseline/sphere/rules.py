@@ -1,6 +1,6 @@
 """Product quadrature rules on boxes of hyperspherical angles."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, reduce
 
 import numpy as np
@@ -23,22 +23,22 @@ class Patch:
         widest = np.sin(np.clip(np.pi / 2, lower, upper))[:-1]
         return (upper - lower) * np.cumprod([1, *widest])
 
-    def halves(self) -> tuple["Patch", ...]:
-        axis = int(self.sides.argmax())
+    @property
+    def is_whole(self) -> bool:
+        return self == whole_sphere(len(self.intervals) + 1)
+
+    def halves(self, axis: int) -> list["Patch"]:
         lower, upper = self.intervals[axis]
         before, after = self.intervals[:axis], self.intervals[axis + 1 :]
         middle = (lower + upper) / 2
-        return tuple(
-            replace(self, intervals=(*before, half, *after))
-            for half in ((lower, middle), (middle, upper))
-        )
+        return [Patch((*before, half, *after)) for half in ((lower, middle), (middle, upper))]
 
     def rule(self, order: int) -> tuple[Array, Array]:
-        """Directions and their solid angles. The whole sphere takes 2 orderⁿ⁻¹ of them."""
+        """Directions (m, n), and their solid angles with an axis for each angle."""
         powers = reversed(range(len(self.intervals)))
         angles, weights = zip(*(_rule(order, *both) for both in zip(self.intervals, powers)))
         directions = from_angles(np.ix_(*angles)).reshape(-1, len(angles) + 1)
-        return directions, reduce(np.multiply.outer, weights).ravel()
+        return directions, reduce(np.multiply.outer, weights)
 
 
 def whole_sphere(dimension: int) -> Patch:

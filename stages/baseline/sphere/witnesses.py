@@ -55,13 +55,17 @@ def witnesses(rays: ExponentialMap, radius: float) -> list[Witness]:
     inner |= {part for margin in metric.domain for part in _gates(margin)}
     suspects = sorted((part for part in inner if part.free_symbols), key=sympy.default_sort_key)
 
+    def determinant(points: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return np.linalg.det(rays.components(points))
+
     def nearness(points: Array) -> Array:
         """Vanishes at the chart's infinity."""
         return 1 / (1 + (((points - rays.center) @ rays.coframe.T / radius) ** 2).sum(axis=-1))
 
     return [
         *(Witness("wall", compile_formulas(metric.coordinates, h)) for h in metric.domain),
-        Witness("fatal", lambda points: np.linalg.det(rays.components(points))),
+        Witness("fatal", determinant),
         Witness("fatal", nearness),
         *(Witness("suspect", compile_formulas(metric.coordinates, h)) for h in suspects),
     ]

@@ -1,0 +1,105 @@
+"""The front's area over one patch of directions, at every radius, and how to improve on it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stages.baseline.sphere.exponential import ExponentialMap
+from stages.baseline.sphere.rules import Patch
+from stages.baseline.sphere.spots import Spot
+from stages.problem.arrays import Array
+
+ORDERS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
+# By dimension: the highest order for the whole sphere, and the two orders for a part of it. In
+# other dimensions a part would cost as much as the whole.
+SPLITTING = {2: (128, 12, 16), 3: (48, 12, 16), 4: (32, 8, 12)}
+# A rule sees a spot if its remoteness changes by less than this from each direction to the next.
+SEEN = 0.7
+# The order of the differences that show along which angle the density is roughest.
+ROUGHNESS_ORDER = 7
+
+
+class IrregularRaysError(Exception):
+    """Rays of the quadrature stopped or folded, though the search found nothing."""
+
+    def __init__(self, directions: Array) -> None:
+        self.directions = directions
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The `areas` by the rule of `order`, and their `changes` from the rule below.
+
+    A `blind` rule could miss a spot. `axis` is the angle along which the patch is best halved.
+    """
+
+    patch: Patch
+    order: int
+    rays: int
+    areas: Array
+    changes: Array
+    blind: bool
+    axis: int
+
+
+@dataclass(frozen=True)
+class Integrand:
+    """The density along `rays`, at these `radii`."""
+
+    rays: ExponentialMap
+    radii: Array
+    spots: tuple[Spot, ...] = ()
+
+    def sample(self, directions: Array) -> tuple[Array, Array]:
+        """The densities (m, k), and how near each ray comes to each kind of spot."""
+        deepest = sorted(self.spots, key=lambda spot: -spot.depth)
+        kinds = list({spot.witness: spot for spot in deepest}.values())
+        densities = np.empty((len(directions), len(self.radii)))
+        remoteness = np.empty((len(directions), len(kinds)))
+        for chunk in self.rays.chunks(*densities.shape):
+            traces = self.rays.trace(directions[chunk], self.radii, jacobi=True)
+            densities[chunk] = np.where(traces.status[:, None], np.nan, self.rays.density(traces))
+            for column, spot in enumerate(kinds):
+                remoteness[chunk, column] = spot.remoteness(traces.points).min(axis=1)
+        irregular = ~((densities > 0) & np.isfinite(densities)).all(axis=1)
+        if irregular.any():
+            raise IrregularRaysError(directions[irregular])
+        return densities, remoteness
+
+    def estimate(self, patch: Patch, order: int, coarser: Array | float = np.inf) -> Estimate:
+        directions, weights = patch.rule(order)
+        densities, remoteness = self.sample(directions)
+        areas = weights.ravel() @ densities
+        jumps = _differences(remoteness.reshape(*weights.shape, -1), 1)
+        blind = bool(jumps.max() > SEEN)
+        roughness = _differences(densities[:, -1].reshape(*weights.shape, 1), ROUGHNESS_ORDER)
+        axis = int((jumps if blind else roughness).argmax())
+        return Estimate(patch, order, weights.size, areas, np.abs(areas - coarser), blind, axis)
+
+    def refined(self, estimate: Estimate) -> list[Estimate]:
+        orders, patches = next_rules(estimate)
+        if len(orders) == 1:
+            return [self.estimate(estimate.patch, orders[0], estimate.areas)]
+        low, high = orders
+        return [self.estimate(patch, high, self.estimate(patch, low).areas) for patch in patches]
+
+
+def next_rules(estimate: Estimate) -> tuple[tuple[int, ...], list[Patch]]:
+    """The next order for the whole sphere; or the orders for parts, and those parts."""
+    patch = estimate.patch
+    highest, *pair = SPLITTING.get(len(patch.intervals) + 1, (ORDERS[-1],))
+    if not patch.is_whole:
+        return tuple(pair), patch.halves(estimate.axis)
+    if estimate.order < highest:
+        return (ORDERS[ORDERS.index(estimate.order) + 1],), [patch]
+    # The parts must sample about as finely as the whole did.
+    parts = [patch]
+    while (sides := parts[0].sides).max() / pair[-1] > 2 * np.pi / estimate.order:
+        parts = [half for part in parts for half in part.halves(int(sides.argmax()))]
+    return tuple(pair), parts
+
+
+def _differences(values: Array, order: int) -> Array:
+    """The largest difference of this order along each axis but the last."""
+    axes = range(values.ndim - 1)
+    return np.array([np.abs(np.diff(values, order, axis)).max(initial=0) for axis in axes])

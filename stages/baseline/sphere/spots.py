@@ -1,0 +1,82 @@
+"""Narrow features of a metric, which rays could pass between or leap over."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from stages.baseline.sphere.directions import spread, turned
+from stages.baseline.sphere.exponential import ExponentialMap
+from stages.problem.arrays import Array
+
+# A feature is narrow below this angle, by dimension, or this share of the radius: about the gaps
+# that a quadrature leaves anyway. The last angle serves all higher dimensions.
+NARROW_ANGLE, NARROW_WIDTH = {2: 0.05, 3: 0.12, 4: 0.16, 5: 0.3}, 1 / 40
+MOST_SPOTS = 16
+# Rays step on these radii around a spot, and this many more are aimed near it; in its widths.
+GUARD_OFFSETS = np.array([-8, -4, -2, -1, 0, 1, 2, 4, 8])
+HINT_OFFSETS = np.geomspace(0.1, 8, 96)
+TRIAL_ANGLES = np.geomspace(1e-8, 1, 54)
+
+
+@dataclass(frozen=True)
+class Spot:
+    """A dip of `witness` to `depth`: `width` along the ray, and `angle` as seen from the centre."""
+
+    witness: Callable[[Array], Array]
+    depth: float
+    direction: Array
+    radius: float
+    width: float
+    angle: float
+
+    def remoteness(self, points: Array) -> Array:
+        """Level within the spot, and rising like the logarithm of the distance outside it."""
+        return np.log(np.hypot(self.witness(points), self.depth))
+
+    def directions_near(self) -> Array:
+        size = len(self.direction) - 1
+        offsets = spread(len(HINT_OFFSETS), size + 2)[:, :size] * HINT_OFFSETS[:, None]
+        return turned(self.direction[None], self.angle * offsets[None])[0]
+
+
+def spot_at(
+    rays: ExponentialMap,
+    witness: Callable[[Array], Array],
+    direction: Array,
+    radius: float,
+    width: float,
+) -> Spot:
+    """Its angle is the least by which a ray must turn for the witness to change by half."""
+    sides = np.vstack([np.eye(rays.dimension - 1), -np.eye(rays.dimension - 1)])
+    offsets = np.multiply.outer([0, *TRIAL_ANGLES], sides).reshape(1, -1, rays.dimension - 1)
+    values = witness(rays.points(turned(direction[None], offsets)[0], np.array([radius])))
+    values = values.reshape(-1, len(sides))
+    changed = (np.abs(values[1:] - values[0]) > np.abs(values[0]) / 2).any(axis=1)
+    angle = TRIAL_ANGLES[changed.argmax() if changed.any() else -1]
+    return Spot(witness, abs(values[0, 0]), direction, radius, width, angle)
+
+
+def narrow(spots: list[Spot], radius: float) -> list[Spot]:
+    """The nearest distinct spots that need care."""
+    kept: list[Spot] = []
+    for spot in sorted(spots, key=lambda spot: spot.radius):
+        limit = NARROW_ANGLE[min(len(spot.direction), max(NARROW_ANGLE))]
+        small = spot.angle < limit or spot.width < NARROW_WIDTH * radius
+        if small and not any(_coincide(spot, other) for other in kept):
+            kept.append(spot)
+    return kept[:MOST_SPOTS]
+
+
+def guard_radii(spots: list[Spot], radius: float) -> Array:
+    guards: list[float] = []
+    for spot in spots:
+        wanted = spot.radius + spot.width * GUARD_OFFSETS
+        gaps = np.abs(wanted[:, None] - np.array(guards)).min(axis=1, initial=np.inf)
+        guards += wanted[(gaps > spot.width / 2) & (wanted > 0) & (wanted < radius)].tolist()
+    return np.sort(guards)
+
+
+def _coincide(spot: Spot, other: Spot) -> bool:
+    aside = np.linalg.norm(spot.direction - other.direction) / min(spot.angle, other.angle)
+    return max(aside, abs(spot.radius - other.radius) / min(spot.width, other.width)) < 2
