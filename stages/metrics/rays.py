@@ -56,7 +56,7 @@ def rays_section(names: Sequence[str], blocks: Sequence[Fan], tolerance: float) 
     if error.max() > tolerance:
         notes.append(
             f"{np.sum(error > tolerance)} rays are short of the tolerance {tolerance:g}. The "
-            f"worst, at s = {labels[error.argmax()]:g}, is off by about {error.max():.1e} of its range."
+            f"worst, s = {labels[error.argmax()]:g}, is off by {error.max():.1e} of its range."
         )
     if len(listed["s"]) < len(labels):
         notes.append(f"One ray in {shown.step} is listed; rays.vtu has them all.")

@@ -28,7 +28,7 @@ _A_SQUARED = np.where(abs(_A @ _A) > 1e-14, _A @ _A, 0.0)
 _NODES = np.append(DOP853.C, 1.0)
 
 # The usual limits on how a step changes from one attempt to the next.
-_SAFETY, _LEAST_FACTOR, _GREATEST_FACTOR = 0.9, 0.2, 5.0
+_SAFETY, _LEAST_FACTOR, _GREATEST_FACTOR = 0.85, 0.2, 5.0
 _STRAIN_AIM = 0.7
 SHORTEST_STEP = 4 * EPSILON
 """As a share of τ: anything shorter is lost in τ's rounding."""

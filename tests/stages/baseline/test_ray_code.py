@@ -1,0 +1,39 @@
+"""The machine code against NumPy."""
+
+import numpy as np
+import pytest
+import sympy
+
+from stages.baseline.rays.elementary import expand
+from stages.baseline.rays.native import Native, from_lanes, to_lanes
+from stages.numerics.compiled import compile_formulas
+from stages.numerics.program import flatten
+
+x, y = sympy.symbols("x y", real=True)
+
+
+def native_values(formulas, points):
+    native = Native({"formulas": expand(flatten((x, y), formulas))})
+    table = to_lanes(np.pad(points, ((0, 0), (0, len(formulas))))).copy()
+    native.run("formulas", table)
+    return from_lanes(table, len(points))[:, : len(formulas)]
+
+
+def test_every_operation_agrees_with_numpy():
+    names = "sin cos tan sinh cosh tanh exp log sign erf sqrt Abs".split()
+    names += "asin acos atan asinh acosh atanh".split()
+    formulas = [getattr(sympy, name)(x) for name in names]
+    formulas += [x**y, x / y - x, sympy.atan2(x, y), sympy.Min(x, y), sympy.Max(x, y)]
+    formulas += [sympy.Piecewise((x, (x > 0) & (y <= 1) | sympy.Eq(x, y)), (y, sympy.Ne(x, -1)))]
+    generator = np.random.default_rng(0)
+    points = generator.choice([-1, 1], (5000, 2)) * 10 ** generator.uniform(-12, 2.8, (5000, 2))
+    points[:5] = [[0, 0], [-1, 2], [np.nan, 1], [np.pi, 3], [np.pi / 2, 1]]
+    expected = compile_formulas((x, y), formulas)(points)
+    np.testing.assert_allclose(native_values(formulas, points), expected, rtol=1e-15, atol=1e-300)
+
+
+def test_exponentials_saturate_and_sines_keep_their_phase():
+    formulas = [sympy.exp(x), sympy.tanh(x), sympy.sin(y)]
+    values = native_values(formulas, np.array([[-1e9, 1e5], [1e9, -12345.678]]))
+    assert values[:, :2].tolist() == [[0, -1], [np.inf, 1]]
+    assert values[:, 2] == pytest.approx(np.sin([1e5, -12345.678]), abs=1e-15)
