@@ -1,0 +1,51 @@
+"""The area of a network's graph, with an estimate of its error."""
+
+import numpy as np
+
+from stages.numerics.quadrature import composite_gauss, domain_quadrature
+from stages.pinn.surface.results import Ansatz
+from stages.pinn.surface.samples import WallSample, graded_interior
+from stages.pinn.surface.setting import Attempt, Setting
+from stages.problem.arrays import Array
+
+_AXIS_POINTS = 96  # Three Gauss panels an axis, while that is within the budget.
+_MOST_POINTS = 2**15
+_WALL_ORDER = 4
+
+
+def area_of(setting: Setting, attempt: Attempt) -> tuple[float, float]:
+    """The error is the change from a coarser rule, and what the error in u can do to the area."""
+    budget = min(_AXIS_POINTS**setting.domain.dimension, _MOST_POINTS)
+    measure = _relaxed_area if attempt.relaxed else _graph_area
+    fine, coarse = (measure(setting, attempt.ansatz, count) for count in (budget, budget // 2))
+    boundary = sum(map(setting.domain.face_area, setting.domain.faces))
+    return fine, abs(fine - coarse) + attempt.error * setting.flux * boundary
+
+
+def _graph_area(setting: Setting, ansatz: Ansatz, budget: int) -> float:
+    points, weights = domain_quadrature(setting.domain, budget)
+    return float(weights @ _density(setting, ansatz, points))
+
+
+def _relaxed_area(setting: Setting, ansatz: Ansatz, budget: int) -> float:
+    """The graph, and the vertical pieces that join it to the data."""
+    inside = graded_interior(setting.domain, budget, setting.generator)
+    graph = np.mean(inside.weights * _density(setting, ansatz, inside.points))
+    return float(graph) + _wall_area(setting, ansatz, setting.boundary(budget))
+
+
+def _density(setting: Setting, ansatz: Ansatz, points: Array) -> Array:
+    equation, own = setting.array_equation, ansatz.network.parameters
+    return ansatz.map(
+        lambda inputs: ansatz.contact(equation, own, inputs)[1].area[:, 0], points, points.shape[1]
+    )
+
+
+def _wall_area(setting: Setting, ansatz: Ansatz, rim: WallSample) -> float:
+    gaps, normals = ansatz(rim.points) - rim.heights, rim.normals.T[..., None]
+    total = 0.0
+    for share, weight in zip(*composite_gauss(np.array([0.0, 1.0]), _WALL_ORDER)):
+        heights = (rim.heights + share * gaps)[:, None]
+        upright = setting.array_equation.contact(rim.points, heights, normals).upright(normals)
+        total += weight * np.mean(rim.weights * np.abs(gaps) * upright[:, 0])
+    return float(total)

@@ -1,0 +1,147 @@
+"""Steep surfaces: stochastic descent of the area, with a wall term in place of the boundary data.
+
+The energy ∫A − ∫f u + ∮|u − g| counts a gap at the wall as a vertical piece of surface, so a layer
+too thin for the network costs little and misplaces nothing inside. Its gradient is taken after
+integration by parts,
+
+    ∫ R δu + ∮ (A_p·n + sign(u − g)) δu,
+
+in which both integrands vanish at the solution, and with them the sampling noise. The sign is
+smoothed about −A_p·n, not about 0, so that the smoothing doesn't move the solution.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from stages.pinn.network import layers
+from stages.pinn.results import history_of
+from stages.pinn.soap import Soap
+from stages.pinn.surface.collocation import Collocation
+from stages.pinn.surface.inputs import Inputs
+from stages.pinn.surface.results import Ansatz
+from stages.pinn.surface.setting import Attempt, Setting, root_mean_square, with_parameters
+
+_LAYER = 0.01  # Thinner layers are resolved better, but train more slowly.
+_RATE = 0.02
+_WARM_UP, _COOLING = 0.03, 0.7  # Shares of a run in which the rate rises from 0, and falls to it.
+_GAP = 0.015  # The mismatch, in units of the scale, at which the wall pulls with its full force.
+_RECORDED_EVERY = 50
+_DRAWN_AT_ONCE = 32  # Steps' worth of points: a Sobol sequence is slow to start.
+_TEST_POINTS = 512
+# The error estimate compares the final network with the one at this share of the run.
+_EARLIER = 0.75
+# A mismatch m at the wall is an error of about m over this share of the domain's half-width.
+_UNRESOLVED_DEPTH = 1e-3
+
+
+@dataclass(frozen=True)
+class Run:
+    """`rate` is a share of the full learning rate; `interior` and `boundary` count a step's points."""
+
+    steps: int
+    interior: int
+    boundary: int
+    rate: float = 1.0
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """The interior points and then the wall's, with their quadrature weights."""
+
+    inputs: Inputs
+    weights: Tensor
+    normals: Tensor
+    heights: Tensor
+
+
+def descents(setting: Setting, widths: tuple[int, ...], runs: list[Run]) -> Iterator[Attempt]:
+    """One network, after each of the runs in turn."""
+    ansatz = setting.first_guess(widths, _LAYER)
+    for run in runs:
+        steps = setting.steps_left(run.steps)
+        if steps <= 0:
+            return
+        attempt = _descend(setting, ansatz, run, steps)
+        ansatz = attempt.ansatz
+        yield attempt
+
+
+def _descend(setting: Setting, ansatz: Ansatz, run: Run, steps: int) -> Attempt:
+    sizes, parameters = ansatz.network.sizes, setting.tensor(ansatz.network.parameters)
+    matrices = layers(sizes, parameters)
+    optimisers = [Soap(matrix) for matrix in matrices]
+    test = Collocation(setting, ansatz, _TEST_POINTS, _TEST_POINTS)
+    earlier, finite, rows, rate = ansatz, parameters.clone(), [], _RATE * run.rate
+    for step, batch in zip(range(1, steps + 1), _batches(setting, ansatz, run)):
+        gradient, unbalanced = _gradient(setting, ansatz, parameters, batch)
+        if gradient.isfinite().all():
+            finite.copy_(parameters)
+            done = step / (steps + 1)
+            size = rate * min(done / _WARM_UP, 1, (1 - done) / _COOLING)
+            for matrix, soap, part in zip(matrices, optimisers, layers(sizes, gradient)):
+                matrix.sub_(soap.direction(part), alpha=size)
+        else:  # The surface has left the ambient space's chart.
+            parameters.copy_(finite)
+            rate /= 2
+        if step <= _EARLIER * steps < step + 1:
+            earlier = with_parameters(ansatz, parameters)
+        if step % _RECORDED_EVERY == 0 or step == steps:
+            residual, mismatch = test.terms(finite)
+            squares = (part.square().mean() for part in (residual, mismatch))
+            loss = test.weighted(residual, mismatch).square().sum()
+            rows.append((step, float(unbalanced), float(loss), *map(float, squares), 0.0))
+    setting.histories.append(history_of(rows))
+    ansatz = with_parameters(ansatz, finite)
+    return replace(setting.attempt(ansatz, _error(setting, ansatz, earlier)), relaxed=True)
+
+
+def _batches(setting: Setting, ansatz: Ansatz, run: Run) -> Iterator[_Batch]:
+    faces = len(setting.domain.faces)
+    interior = setting.training.interior_points or run.interior
+    boundary = faces * math.ceil((setting.training.boundary_points or run.boundary) / faces)
+    while True:
+        inside = setting.interior(interior * _DRAWN_AT_ONCE)
+        rim = setting.boundary(boundary * _DRAWN_AT_ONCE)
+        for index in range(_DRAWN_AT_ONCE):
+            i, j = (slice(index * count, (index + 1) * count) for count in (interior, boundary))
+            points = np.concatenate([inside.points[i], rim.points[j]])
+            weights = np.concatenate([inside.weights[i] / interior, rim.weights[j] / boundary])
+            rest: Any = map(setting.tensor, (weights, rim.normals[j].T[..., None], rim.heights[j]))
+            yield _Batch(ansatz.inputs(points).converted(setting.tensor), *rest)
+
+
+def _gradient(
+    setting: Setting, ansatz: Ansatz, parameters: Tensor, batch: _Batch
+) -> tuple[Tensor, Tensor]:
+    """The energy's gradient, and the total force that is out of balance, in the setting's units."""
+    forward, contact = ansatz.contact(setting.equation, parameters, batch.inputs)
+    forces = setting.equation.residual(contact, forward, batch.inputs, ansatz.scale)
+    wall = slice(-len(batch.heights), None)
+    normals = torch.zeros_like(contact.flux)
+    normals[:, wall] = batch.normals
+    flux, limit = (contact.flux * normals).sum(0)[wall, 0], contact.upright(normals)[wall, 0]
+    weights = setting.training.weights
+    stiffness = weights.boundary * setting.flux / (_GAP * ansatz.scale)
+    mismatch = ansatz.offset + ansatz.scale * forward.value[wall, 0] - batch.heights
+    forces *= weights.pde
+    flux, limit = weights.pde * flux, weights.pde * limit
+    forces[wall] = (stiffness * mismatch).clamp(flux - limit, flux + limit)
+    forces *= batch.weights * (setting.length / (setting.flux * setting.domain.volume))
+    variable = parameters.detach().requires_grad_()
+    work = ansatz.heights(variable, batch.inputs.values)[0].value[:, 0] @ forces
+    return torch.autograd.grad(work, variable)[0], forces.abs().sum()
+
+
+def _error(setting: Setting, ansatz: Ansatz, earlier: Ansatz) -> float:
+    """How far the network still moved late in the run, and the layers that it can't resolve."""
+    drift = root_mean_square(ansatz(setting.survey) - earlier(setting.survey))
+    rim = setting.rim
+    gaps = np.mean(rim.weights * (ansatz(rim.points) - rim.heights) ** 2)
+    layer = math.sqrt(gaps * _UNRESOLVED_DEPTH * setting.length / setting.domain.volume)
+    return math.hypot(drift, layer)

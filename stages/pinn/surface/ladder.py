@@ -1,0 +1,153 @@
+"""Smooth surfaces: least squares on the strong form, by a network that grows until it suffices."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from stages.pinn.network import parameter_count
+from stages.pinn.objective import Assessment, Objective
+from stages.pinn.optimisers import Schedule, minimise
+from stages.pinn.results import history_of
+from stages.pinn.surface.collocation import Collocation
+from stages.pinn.surface.estimate import strong_error
+from stages.pinn.surface.results import Ansatz
+from stages.pinn.surface.samples import edge_count
+from stages.pinn.surface.setting import Attempt, Setting, with_parameters
+from stages.pinn.surface.widening import last_hidden, solve_output_layer, widened
+
+# With an error above this share of the range, the strong form may be wrong altogether.
+ROUGH = 3e-3
+
+_LAYER = 0.03
+_FIRST_CHECK = 100  # The root of the loss is seldom more than this many times the error's share.
+_RECHECK = 0.7  # The root of the loss must fall at least to this share before the next estimate.
+_PREFERENCE = 2  # For the widened network: its smaller residual makes its estimate the surer one.
+_DEPTH = 3  # Hidden layers: for as many weights, three reach further than one or two.
+_WIDENED_UP_TO = 4  # In more dimensions, random units are too few to gain anything.
+_FACTORISATIONS = 4
+_TEST_POINTS = 384
+_POINTS_AN_EDGE, _MOST_EDGE_POINTS = 200, 40_000  # The paper's count, up to six dimensions.
+_MOST_POINTS = 4000  # Of either kind. Beyond it a step's time would grow as the weights' cube.
+
+
+@dataclass(frozen=True)
+class Rung:
+    """`steps` steps on all the weights of layers this wide; then `units` join the last of them."""
+
+    width: int
+    steps: int
+    units: int
+
+
+RUNGS = (
+    Rung(8, 15, 200),
+    Rung(10, 25, 500),
+    Rung(14, 60, 900),
+    Rung(20, 100, 1400),
+    Rung(26, 150, 2000),
+)
+
+
+def climb(setting: Setting, rungs: tuple[Rung, ...]) -> Iterator[Attempt]:
+    """The best network of each rung. Layers that the user sized are neither grown nor widened."""
+    given = setting.training.widths
+    ansatz = setting.first_guess(given or (_width(setting, rungs[0]),) * _DEPTH, _LAYER)
+    for rung in rungs:
+        steps = setting.steps_left(rung.steps)
+        if steps <= 0:
+            return
+        for index, width in enumerate(() if given else ansatz.network.sizes[1:-1]):
+            ansatz = widened(setting, ansatz, index, _width(setting, rung) - width)
+        attempt = _train_all_weights(setting, ansatz, steps)
+        ansatz = attempt.ansatz
+        possible = not given and setting.domain.dimension <= _WIDENED_UP_TO
+        wanted = min(setting.training.tolerance, ROUGH) < attempt.share < math.inf
+        if possible and wanted and setting.steps_left(1) > 0:
+            wide = _train_output_layer(setting, ansatz, rung.units)
+            attempt = wide if wide.error < _PREFERENCE * attempt.error else attempt
+        yield attempt
+
+
+def train_as_asked(setting: Setting) -> Attempt:
+    """One network, by the user's optimisers."""
+    widths = setting.training.widths or (_width(setting, RUNGS[3]),) * _DEPTH
+    return _train_all_weights(setting, setting.first_guess(widths, _LAYER), setting.training.steps)
+
+
+class StrongForm(Objective):
+    """The error is estimated only when the test loss has fallen enough to give it a chance."""
+
+    def __init__(self, train: Collocation) -> None:
+        self.train, self.setting = train, train.setting
+        self.test = Collocation(self.setting, train.ansatz, _TEST_POINTS, _TEST_POINTS)
+        self.checked: Attempt | None = None
+        self._next_check = (_FIRST_CHECK * self.setting.training.tolerance) ** 2
+        self._last: tuple[Tensor, tuple[Tensor, Tensor]] | None = None
+
+    def residuals(self, parameters: Tensor) -> Tensor:
+        return self.train.weighted(*self._terms(parameters))
+
+    def linearise(self, parameters: Tensor) -> tuple[Tensor, Tensor]:
+        return self.train.linearise(parameters)
+
+    def assess(self, parameters: Tensor) -> Assessment:
+        test, share = float(self.test.residuals(parameters).square().sum()), math.inf
+        if test <= self._next_check:
+            share = self.check(parameters).share
+            missing = min(self.setting.training.tolerance / max(share, 1e-300), _RECHECK)
+            self._next_check = test * missing**2
+        pde, boundary = (float(term.square().mean()) for term in self._terms(parameters))
+        return Assessment(test, share, pde, boundary)
+
+    def check(self, parameters: Tensor) -> Attempt:
+        ansatz = with_parameters(self.train.ansatz, parameters)
+        before = self.checked and self.checked.ansatz.network.parameters
+        if self.checked is None or not np.array_equal(before, ansatz.network.parameters):
+            self.checked = self.setting.attempt(ansatz, strong_error(self.setting, ansatz))
+        return self.checked
+
+    def _terms(self, parameters: Tensor) -> tuple[Tensor, Tensor]:
+        """An accepted step is asked about three times over."""
+        if parameters.requires_grad:
+            return self.train.terms(parameters)
+        if self._last is None or self._last[0] is not parameters:
+            self._last = parameters, self.train.terms(parameters)
+        return self._last[1]
+
+
+def _width(setting: Setting, rung: Rung) -> int:
+    """The first layer must have room for every coordinate."""
+    return rung.width + max(setting.domain.dimension - _WIDENED_UP_TO, 0) // 2
+
+
+def _collocation(setting: Setting, ansatz: Ansatz, unknowns: int) -> Collocation:
+    training, d = setting.training, setting.domain.dimension
+    interior = min(2 * unknowns, _MOST_POINTS)
+    boundary = min(unknowns * min(d - 1, 3) * 2 // 3 + 2, _MOST_POINTS)
+    if training.plain:
+        boundary = min(_POINTS_AN_EDGE * edge_count(setting.domain), _MOST_EDGE_POINTS)
+    return Collocation(
+        setting, ansatz, training.interior_points or interior, training.boundary_points or boundary
+    )
+
+
+def _train_all_weights(setting: Setting, ansatz: Ansatz, steps: int | None) -> Attempt:
+    objective = StrongForm(_collocation(setting, ansatz, parameter_count(ansatz.network.sizes)))
+    training = replace(setting.training, steps=steps)
+    outcome = minimise(objective, setting.tensor(ansatz.network.parameters), training, Schedule())
+    setting.histories.append(outcome.history)
+    return replace(objective.check(outcome.parameters), stalled=outcome.stop == "stall")
+
+
+@torch.no_grad()
+def _train_output_layer(setting: Setting, ansatz: Ansatz, units: int) -> Attempt:
+    wide = widened(setting, ansatz, last_hidden(ansatz), units)
+    objective = StrongForm(_collocation(setting, wide, units))
+    parameters, steps = solve_output_layer(objective.train, setting.steps_left(_FACTORISATIONS))
+    found, train = objective.assess(parameters), float(objective.loss(parameters))
+    setting.histories.append(history_of([(steps, train, found.test, found.pde, found.boundary, 0)]))
+    return objective.check(parameters)
