@@ -49,7 +49,7 @@ def _filtered(dataset: pyvista.DataSet, step: Filter) -> pyvista.DataSet:
         case Isosurfaces(field=field, levels=levels):
             return dataset.contour(list(levels), scalars=field, compute_normals=True)
         case Cut(origin=origin, normal=normal):
-            return dataset.clip(normal, origin, invert=True)
+            return dataset.clip(normal, origin=origin, invert=True)
         case Smooth(crease=crease):
             return _skin(dataset).compute_normals(
                 cell_normals=False, split_vertices=True, feature_angle=crease

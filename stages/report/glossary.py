@@ -25,8 +25,8 @@ STATUSES = {
 CAPTIONS = {
     "coordinates": "Each coordinate along the geodesic, by the baseline and by the best PINN.",
     "error-boxes": (
-        "Each seed's distance from the baseline along the geodesic. A box spans the quartiles, with "
-        "the median in red, and its whiskers reach the extremes."
+        "Each seed's distance from the baseline along the geodesic. A box spans the quartiles, "
+        "with the median in red, and its whiskers reach the extremes. Zero is off the scale."
     ),
     "area-and-volume": "The sphere's area and the ball's volume, beside those of flat space.",
     "convergence": "The errors of area and volume, as more directions are used.",

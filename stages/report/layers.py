@@ -40,7 +40,7 @@ def layer(name: str, outline: Outline, **style: Any) -> Layer:
     source = Source(outline.file, outline.shown)
     look = STYLES.get(outline.shape, {})
     if outline.shape in SHEETS:
-        look = {"filters": (Smooth(f"{name}: surface"),)}
+        look = {"filters": (Smooth(name),)}
     return Layer(name, source, **look | style)
 
 
@@ -90,7 +90,7 @@ def _opened(whole: Layer, outline: Outline, field: str) -> tuple[Layer, ...]:
         filters = (Keep("Where defined", field, -LARGEST, LARGEST),)
     cut = Cut("Far half", tuple(outline.bounds.mean(axis=0).tolist()), (0.0, -1.0, 0.0))
     if outline.shape != "grid":
-        return (replace(whole, filters=(*filters, cut, Smooth("Far half: surface"))),)
+        return (replace(whole, filters=(*filters, cut, Smooth(cut.name))),)
     walls = replace(whole, hollow=True, ambient=1.0)
     if is_constant(field, outline):
         return (replace(walls, filters=filters),)

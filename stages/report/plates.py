@@ -41,7 +41,7 @@ def _labelled(image: Image.Image, panel: Panel) -> Image.Image:
         depth = np.abs(outward) @ text.size
         centre = (pixels * point + (gap + depth / 2) * outward) * (1, -1)
         x, y = np.round(centre + np.subtract(roomy.size, text.size) / 2).astype(int).tolist()
-        roomy.paste(TEXT, (x, y), ImageOps.invert(text.convert("L")))
+        roomy.paste(TEXT, (x, y), ImageChops.invert(text.convert("L")))
         return gap + depth
 
     for ruler in rulers(panel):

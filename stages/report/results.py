@@ -62,10 +62,10 @@ Filter = Keep | Isosurfaces | Cut | Smooth
 
 @dataclass(frozen=True)
 class Layer:
-    """A source, through its `filters`, coloured by `field` on the view's legend or else plainly.
+    """A source, through its `filters`, in the colours of `field` or else in one `colour`.
 
     `width` is that of lines, or the size of points, in pixels. `ambient` is the share of the light
-    that casts no shade. A `hollow` solid shows only its far walls. Points are moved back by `shift`.
+    that casts no shade. A `hollow` solid shows only its far walls. `shift` is taken off the points.
     """
 
     name: str

@@ -16,7 +16,7 @@ from stages.report.results import Panel
 
 @dataclass(frozen=True)
 class Ruler:
-    """One axis on the screen. `marks` (k, 2) and `middle` lie on an edge; `outward` leaves the box."""
+    """An axis on the screen: `marks` (k, 2) and `middle` lie on an edge that faces `outward`."""
 
     title: str
     labels: list[str]

@@ -20,14 +20,16 @@ READERS = {
     ".pvd": "sources/PVDReader",
 }
 # ParaView's numbers for its enumerations.
-ANYWHERE, UPPER_LEFT, UPPER_CENTRE, LOWER_CENTRE = 0, 4, 6, 3
+ANYWHERE, UPPER_LEFT, UPPER_CENTRE = 0, 4, 6
+UPRIGHT = 1
+ALL_BUT_TOP_EDGES = 0b001111
 CULL_FRONT_FACES = 402
 RGB_SPACE = 0
 NEVER_RESCALE = -1
 SNAP_TO_TIME_STEPS = 2
 # ParaView's render area on a laptop, and the share of its width that an upright legend takes.
 WINDOW_ASPECT = 4 / 3
-LEGEND_SHARE = 0.13
+LEGEND_SHARE = 0.15
 
 
 def state_files(views: Sequence[View], results: str, from_states: str) -> dict[str, bytes]:
@@ -54,11 +56,11 @@ def state_bytes(view: View, results: PurePath) -> bytes:
         + [_title(state, panel, small=len(view.rows) > 1)]
         for panel in view.panels
     ]
-    shown[-1].append(_scalar_bar(state, view.legend, table, narrow=len(view.panels) > 1))
+    shown[-1].append(_scalar_bar(state, view.legend, table, small=len(view.panels) > 1))
     if view.timeline:
         shown[0].append(_clock(state, sources.readers[0], view.timeline.label))
     time = view.timeline.opening if view.timeline else 0.0
-    windows = [_render_view(state, *pair, time, _aspect(view)) for pair in zip(view.panels, shown)]
+    windows = [_render_view(state, view, index, some, time) for index, some in enumerate(shown)]
     _link_equal_cameras(state, view.panels, windows)
     remaining = iter(windows)
     state.lay_out(view.name, [[next(remaining) for _ in row] for row in view.rows])
@@ -93,8 +95,8 @@ class _Sources:
 
 
 def _filter(state: State, step: Filter, source: Proxy) -> Proxy:
-    def add(kind: str, **properties: Any) -> Proxy:
-        return state.add(f"filters/{kind}", "sources", step.name, Input=source, **properties)
+    def add(kind: str, name: str = step.name, source: Proxy = source, **properties: Any) -> Proxy:
+        return state.add(f"filters/{kind}", "sources", name, Input=source, **properties)
 
     match step:
         case Keep(field=field, low=low, high=high):
@@ -110,11 +112,9 @@ def _filter(state: State, step: Filter, source: Proxy) -> Proxy:
             plane = "implicit_functions/Plane"
             state.add_helper(clip, "ClipFunction", plane, Origin=origin, Normal=normal)
             return clip
-        case Smooth():
-            skin = add("DataSetSurfaceFilter")
-            shaded = f"{step.name}, smooth"
-            kind = "filters/PolyDataNormals"
-            return state.add(kind, "sources", shaded, Input=skin, FeatureAngle=step.crease)
+        case Smooth(name=name, crease=crease):
+            polygons = add("DataSetSurfaceFilter", f"{name} (polygons)")
+            return add("PolyDataNormals", f"{name} (smooth)", polygons, FeatureAngle=crease)
 
 
 def _lookup_table(state: State, view: View) -> Proxy:
@@ -168,9 +168,8 @@ def _representation(state: State, source: Proxy, layer: Layer, panel: Panel, tab
     return shown
 
 
-def _scalar_bar(state: State, legend: Legend, table: Proxy, narrow: bool) -> Proxy:
-    """Upright at the right, or lying at the bottom of a panel that has no room beside it."""
-    marks = ticks(legend.low, legend.high, 3 if narrow else 6)
+def _scalar_bar(state: State, legend: Legend, table: Proxy, small: bool) -> Proxy:
+    marks = ticks(legend.low, legend.high, 6)
     digits = max(4, *(len(label) for label in tick_labels(marks)))
     return state.add(
         "representations/ScalarBarWidgetRepresentation",
@@ -182,15 +181,16 @@ def _scalar_bar(state: State, legend: Legend, table: Proxy, narrow: bool) -> Pro
         Enabled=1,
         Visibility=1,
         AutoOrient=0,
-        Orientation=0 if narrow else 1,
-        WindowLocation=LOWER_CENTRE if narrow else ANYWHERE,
+        Orientation=UPRIGHT,
+        WindowLocation=ANYWHERE,
         Position=(1 - LEGEND_SHARE, 0.25),
         ScalarBarLength=0.5,
-        ScalarBarThickness=10 if narrow else 16,
+        HorizontalTitle=len(legend.title) < 4,
+        ScalarBarThickness=10 if small else 16,
         TitleColor=INK,
         LabelColor=INK,
-        TitleFontSize=14 if narrow else 18,
-        LabelFontSize=12 if narrow else 16,
+        TitleFontSize=14 if small else 18,
+        LabelFontSize=12 if small else 16,
         AddRangeLabels=0,
         UseCustomLabels=1,
         CustomLabels=marks,
@@ -229,25 +229,22 @@ def _annotation(state: State, text: Proxy, location: int, size: int) -> Proxy:
 
 def _aspect(view: View) -> float:
     """The width over the height of what a panel has for its data."""
-    if len(view.panels) == 1:
-        return WINDOW_ASPECT * (1 - 2 * LEGEND_SHARE)
-    return WINDOW_ASPECT * len(view.rows) / len(view.rows[0])
+    return WINDOW_ASPECT * (1 - LEGEND_SHARE) * len(view.rows) / len(view.rows[0])
 
 
-def _render_view(
-    state: State, panel: Panel, shown: list[Proxy], time: float, aspect: float
-) -> Proxy:
+def _render_view(state: State, view: View, index: int, shown: list[Proxy], time: float) -> Proxy:
+    panel = view.panels[index]
     camera = panel.camera
     window = state.add(
         "views/RenderView",
         "views",
-        panel.title,
+        f"RenderView{index + 1}",
         Representations=shown,
         UseColorPaletteForBackground=0,
         Background=(1, 1, 1),
         OrientationAxesVisibility=0,
         CameraParallelProjection=1,
-        CameraParallelScale=camera.scale(aspect),
+        CameraParallelScale=camera.scale(_aspect(view)),
         CameraPosition=camera.position,
         CameraFocalPoint=camera.focus,
         CenterOfRotation=camera.focus,
@@ -261,7 +258,8 @@ def _render_view(
 def _axes_grid(panel: Panel) -> dict[str, Any]:
     properties = {
         "Visibility": 1,
-        "ShowGrid": 1,
+        "ShowGrid": not panel.layers[0].hollow,
+        "AxesToLabel": ALL_BUT_TOP_EDGES,
         "GridColor": GRID,
         "DataScale": [axis.stretch for axis in panel.axes],
         "UseCustomBounds": 1,

@@ -5,8 +5,8 @@ const canvas = document.getElementById("viewer");
 const chooser = document.getElementById("viewer-choice");
 const context = canvas.getContext("2d");
 const scratch = document.createElement("canvas");
-const models = JSON.parse(document.getElementById("models").textContent).map(unpackModel);
 const INK = "#1f1f24", GRID = "#ccccd4", PALE = [199, 204, 214], LEGEND_ROOM = 130;
+const models = JSON.parse(document.getElementById("models").textContent).map(unpackModel);
 let model, azimuth, elevation, zoom, settling;
 
 function bytes(text) {
