@@ -7,11 +7,12 @@ A grid that holds the data by force shows the gap in its first cells. A steep su
 the data may look the same on one grid, but their gaps shrink with the cells, and a true one stays.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import sympy
+from scipy.ndimage import minimum_filter
 
 from stages.baseline.surface.basis import Axes, contract, outer
 from stages.baseline.surface.chart import Pullback
@@ -20,13 +21,18 @@ from stages.problem.arrays import Array
 from stages.problem.domains import Box, Face
 from stages.problem.surfaces import SurfaceProblem
 
-# A gap is real if it keeps this share of its area while the first cells shrink so many times.
-# That of a jump in the data would shrink as they do.
+# A gap is real if it keeps this share of its area while the depth at which it is judged falls.
+# That of a jump in the data would shrink with the depth.
 _PERSISTENCE = 0.8
-_SHRINKAGE = 6.0
+# Splines ring beside a jump, which can look like a gap. But ringing changes sign from cell to cell
+# and is gone this many times deeper, where at least this share of a true gap remains.
+_DEEPER, _LEAST_CORE = 12.0, 0.2
+# Any source pulls a surface off its wall in some sliver beside a jump in the data. That is put down
+# to the jump, while it is lower than the share above, and on average than this share, of its height.
+_SLIVER = 0.01
 # A gap may be spread over many cells if they are tiny, so it is sought no closer to the wall than
-# this depth, which falls from grid to grid.
-_FIRST_DEPTH = 1e-2
+# this depth, which falls by this factor from grid to grid.
+_FIRST_DEPTH, _DEPTH_FACTOR = 1e-2, 7.0
 
 WallShape = Callable[[Array], Array]
 """From (x, u) to the source, the wall's mean curvature, and the metric's factor in √(2s/κ)."""
@@ -34,22 +40,26 @@ WallShape = Callable[[Array], Array]
 
 @dataclass(frozen=True)
 class Gap:
-    """How far a surface stands off one wall's data, judged at the parameter distance `depth`."""
+    """How far a surface stands off one wall's data, judged at the parameter distance `depth`.
 
-    face: Face
+    `mean` is over the whole wall. A gap is `broad` if it spans too many cells to be ringing,
+    and is more than a jump in the data accounts for.
+    """
+
     depth: float
     mean: float
+    broad: bool
     largest: float
     place: Array
 
 
-def wall_shapes(problem: SurfaceProblem) -> dict[Face, WallShape]:
-    """For each wall that a surface could leave."""
+def wall_shapes(problem: SurfaceProblem, faces: Sequence[Face]) -> dict[Face, WallShape]:
+    """For each of the walls that a surface could leave."""
     domain, density = problem.domain, problem.density
     variables = (*problem.coordinates, density.height)
     free_film = problem.source.is_zero and not density.ambient.free_symbols
     shapes = {}
-    for face in domain.faces:
+    for face in faces:
         axis, side = face
         if free_film and (side or isinstance(domain, Box)):  # Convex walls hold a minimal surface.
             continue
@@ -73,7 +83,27 @@ def measure_gap(
     """`heights` are the spline's coefficients, offset included."""
     index, side = face
     two_cells = abs(side - axes[index].breaks[-3 if side else 2])
-    depth = float(np.clip(two_cells, _FIRST_DEPTH / _SHRINKAGE ** (1.1 * level), 1 / 4))
+    depth = float(np.clip(two_cells, _FIRST_DEPTH / _DEPTH_FACTOR**level, 1 / 4))
+    points, gaps = _gaps_at(pullback, axes, heights, face, shape, depth)
+    _, deeper = _gaps_at(pullback, axes, heights, face, shape, min(_DEEPER * depth, 1 / 4))
+    others = [axis for axis in axes if axis is not axes[index]]
+    weights = outer([axis.rule[1] for axis in others])
+    core = np.minimum(gaps, deeper)
+    if others:
+        core = minimum_filter(core, [2 * axis.order - 1 for axis in others], mode="nearest")
+    mean = float(np.vdot(weights, gaps))
+    core_mean, tallest = float(np.vdot(weights, core)), gaps.max()
+    beside_jump = core.max() < _LEAST_CORE * tallest and core_mean < _SLIVER * tallest
+    broad = core_mean > _LEAST_CORE * mean and not beside_jump
+    worst = (core if broad else gaps).argmax()
+    return Gap(depth, mean, broad, float(gaps.flat[worst]), points.reshape(-1, len(axes))[worst])
+
+
+def _gaps_at(
+    pullback: Pullback, axes: Axes, heights: Array, face: Face, shape: WallShape, depth: float
+) -> tuple[Array, Array]:
+    """Points of the wall, and how much of the rise from there to `depth` no curving explains."""
+    index, side = face
     nodes = [axis.rule[0] for axis in axes]
     nodes[index] = np.abs(side - depth * np.array([0, 1, 4]))
     profile = contract([axis.basis(t) for axis, t in zip(axes, nodes)], heights)
@@ -85,13 +115,20 @@ def measure_gap(
     cylinder = np.sqrt(2 * np.linalg.norm(inner - points, axis=-1) / (excess * factor))
     # A square root rises as much from s to 4s as from 0 to s. That holds along a sloping wire too,
     # where the cylinder lies askew; the cylinder guards against a layer too thin for the grid.
-    gaps = np.fmax(np.abs(near - wall) - np.maximum(cylinder, np.abs(far - near)), 0)
-    weights = outer([axis.rule[1] for axis in axes if axis is not axes[index]])
-    place = points.reshape(-1, len(axes))[gaps.argmax()]
-    return Gap(face, depth, float((weights * gaps).sum()), float(gaps.max()), place)
+    return points, np.fmax(np.abs(near - wall) - np.maximum(cylinder, np.abs(far - near)), 0)
 
 
-def has_persisted(gap: Gap, earlier: Sequence[Gap]) -> bool:
-    """Whether the gap was already there, and about as large, on a much coarser grid."""
-    coarser = [g for g in earlier if g.face == gap.face and g.depth >= _SHRINKAGE * gap.depth]
-    return bool(coarser) and gap.mean >= _PERSISTENCE * coarser[-1].mean > 0
+def lasting_gap(histories: Iterable[Sequence[Gap]], shrinkage: float) -> Gap | None:
+    """The broadest of the walls' last gaps that has kept its size while the depth shrank so much."""
+    lasting = [history[-1] for history in histories if _has_lasted(history, shrinkage)]
+    return max(lasting, key=lambda gap: (gap.broad, gap.largest), default=None)
+
+
+def _has_lasted(history: Sequence[Gap], shrinkage: float) -> bool:
+    last = history[-1]
+    for earlier in reversed(history[:-1]):
+        if not last.mean >= _PERSISTENCE * earlier.mean > 0:
+            return False
+        if earlier.depth >= shrinkage * last.depth:
+            return True
+    return False

@@ -15,35 +15,33 @@ from stages.baseline.surface.data import (
     wall_heights,
     with_walls,
 )
-from stages.baseline.surface.detachment import Gap, has_persisted, measure_gap, wall_shapes
+from stages.baseline.surface.detachment import Gap, lasting_gap, measure_gap, wall_shapes
 from stages.baseline.surface.energy import Energy
 from stages.baseline.surface.grids import first_grid, halve, next_grid
 from stages.baseline.surface.newton import Goal, Minimum, minimize
 from stages.baseline.surface.results import Level, SplineSurface, Status, Stop
 from stages.baseline.surface.wires import follow_wires
 from stages.numerics.walls import Walls
+from stages.problem.domains import Face
 from stages.problem.surfaces import SurfaceProblem
 
-# What float64 resolves, as a share of the numbers that enter: heights, and coordinates.
-_ROUNDING = 8 * np.finfo(float).eps
-# Rounding in the linear algebra stops the convergence near this share of the range.
-_BEST_ACCURACY = 1e-13
 # A grid costs about this many times the one before; it is begun only if that fits the budget.
 _WORK_GROWTH = 5
-# An iterate whose Newton step is still this share of its range says nothing.
-_MEANINGLESS_STEP = 0.01
+# An iterate that Newton's method would still move by this share of its range says nothing.
+_MEANINGLESS_REMAINDER = 0.01
 # A gap at a wall is followed up unless its mean is below this share of the error wanted.
 _NEGLIGIBLE_GAP = 0.01
+# A gap is believed once it has outlasted this fall in depth, or the smaller if no grid is left.
+_CONVINCING_SHRINKAGE, _LAST_SHRINKAGE = 12.0, 3.0
 # Refining ends when a surface's error is within this factor of what it inherits from its walls.
 _INHERITED_MARGIN = 1.2
-# A wire frame is followed this closely, as a share of the range: five times closer than the
-# tolerance, since an RMS over the domain hardly sees the wires, but no closer than can be seen.
+# Wires are followed to this share of the error wanted, but no closer than can be seen in a plot.
 _WIRE_SHARE, _CLOSEST_WIRE = 0.2, 1e-3
 
 
 @dataclass(frozen=True)
 class Request:
-    """`inherited` is the RMS error of the walls' heights, where they are solutions themselves."""
+    """`inherited` is the RMS error due to the walls' heights, where they are solutions themselves."""
 
     tolerance: float
     work: float
@@ -52,45 +50,52 @@ class Request:
 
 
 class Refinement:
+    """Holds the latest grid and its solution, as heights above `offset`."""
+
     def __init__(self, problem: SurfaceProblem, walls: Walls, request: Request) -> None:
         self.problem, self.walls, self.request = problem, walls, request
         self.pullback = pull_back(problem, smallest_chart(problem, walls))
-        self.shapes = wall_shapes(problem)
         self.axes = first_grid(self.pullback.chart, self.pullback.depends_on_height)
+        self.coefficients = np.zeros([axis.size for axis in self.axes])
         nodes = [axis.rule[0] for axis in self.axes]
         samples = [wall_heights(self.pullback, walls, face, nodes) for face in faces(self.axes)]
         heights = np.concatenate(samples, axis=None)
-        self.offset, self.range = float(np.median(heights)), float(np.ptp(heights))
-        self.coefficients = np.zeros([axis.size for axis in self.axes])
+        self.offset, self.spread = float(np.median(heights)), float(np.ptp(heights))
+        self.shapes = wall_shapes(problem, faces(self.axes))
+        self.gaps: dict[Face, list[Gap]] = {face: [] for face in self.shapes}
         self.levels: list[Level] = []
-        self.gaps: list[Gap] = []
-        self.work = 0.0
-        self.remainder = np.inf
+        self.work, self.remainder = 0.0, np.inf
+
+    @property
+    def accuracy(self) -> estimates.Accuracy:
+        domain, tolerance = self.problem.domain, self.request.tolerance
+        return estimates.accuracy(domain, self.offset, self.spread, tolerance)
+
+    @property
+    def error(self) -> float:
+        own = estimates.height_error(self.levels) + self.remainder
+        return math.hypot(own, self.request.inherited, self.accuracy.noise / 2)
 
     def run(self) -> SplineSurface:
         axes: Axes | None = self.axes
         while axes is not None:
-            minimum = self._solve_on(self._following_wires(axes))
+            minimum = self._advance(self._following_wires(axes))
             if minimum.ran_away or not np.isfinite(minimum.area + minimum.remainder):
                 return self._without_minimum(minimum)
-            gaps = self._measure_gaps()
-            detached = [gap for gap in gaps if has_persisted(gap, self.gaps)]
-            if detached and len(self.levels) >= estimates.FEWEST_LEVELS:
-                return self._detached(max(detached, key=lambda gap: gap.largest))
-            self.gaps += gaps
-            suspect = [gap.face for gap in gaps if gap.mean > _NEGLIGIBLE_GAP * self.target]
+            suspect = self._inspect_walls()
+            gap = lasting_gap(self.gaps.values(), _CONVINCING_SHRINKAGE)
+            if gap and gap.broad:
+                return self._detached(gap)
             if self._is_accurate() and not suspect:
-                return self._delivered("stall")
+                return self._delivered("stall", "the boundary heights are known no better")
             affordable = self.work + _WORK_GROWTH * minimum.work <= self.request.work
             axes = next_grid(self.axes, self.coefficients, suspect) if affordable else None
-        if self.remainder > _MEANINGLESS_STEP * self.range or not np.isfinite(self.error):
-            return self._without_minimum(minimum)
-        return self._delivered("budget")
+        return self._out_of_budget(minimum)
 
     def _following_wires(self, axes: Axes) -> Axes:
         if not self.request.wire_frame:
             return axes
-        allowed = max(_WIRE_SHARE * self.target, _CLOSEST_WIRE * self.range, self.noise)
+        allowed = max(_WIRE_SHARE * self.accuracy.attainable, _CLOSEST_WIRE * self.spread)
         return follow_wires(self.pullback, self.walls, axes, allowed)
 
     def _minimize(self, axes: Axes) -> tuple[Energy, Minimum]:
@@ -100,7 +105,7 @@ class Refinement:
             energy = Energy(self.pullback, axes, self.offset, source_values(self.pullback, axes))
             start = transfer(coarse, coefficients, axes)
             start = with_walls(self.pullback, self.walls, axes, self.offset, start)
-            goal = Goal(max(self.target, self.noise), self.request.work - self.work)
+            goal = Goal(self.accuracy.attainable, self.request.work - self.work)
             minimum = minimize(energy, start, goal)
             self.work += minimum.work
             finer = halve(axes, minimum.strained)
@@ -108,99 +113,79 @@ class Refinement:
                 return energy, minimum
             coarse, coefficients, axes = axes, minimum.coefficients, finer
 
-    def _solve_on(self, grid: Axes) -> Minimum:
+    def _advance(self, grid: Axes) -> Minimum:
         energy, minimum = self._minimize(grid)
-        axes = energy.axes
-        values = energy.values(minimum.coefficients)
+        axes, values = energy.axes, energy.values(minimum.coefficients)
         coarse = [old.basis(new.rule[0]) for old, new in zip(self.axes, axes)]
-        change = energy.rms(values - contract(coarse, self.coefficients)) if self.levels else None
+        change = energy.rms(values - contract(coarse, self.coefficients))
         self.levels.append(
             Level(
                 cells=tuple(axis.cells for axis in axes),
                 unknowns=math.prod(axis.free.stop - axis.free.start for axis in axes),
                 newton_steps=minimum.steps,
                 area=minimum.area * self.pullback.chart.copies,
-                change=change,
+                change=change if self.levels else None,
             )
         )
         self.axes, self.coefficients, self.remainder = axes, minimum.coefficients, minimum.remainder
-        self.range = float(np.ptp(values))
+        self.spread = float(np.ptp(values))
         return minimum
-
-    @property
-    def target(self) -> float:
-        """The RMS error wanted. Heights that differ only by rounding count as constant."""
-        domain = self.problem.domain
-        level = _ROUNDING * max(abs(self.offset), (domain.upper - domain.lower).min())
-        return level if self.range <= level else self.request.tolerance * self.range
-
-    @property
-    def noise(self) -> float:
-        """The RMS error below which refining is of no use."""
-        domain = self.problem.domain
-        distance = (np.abs(domain.lower) / (domain.upper - domain.lower)).max()
-        return _BEST_ACCURACY * self.range + _ROUNDING * (abs(self.offset) + distance * self.range)
-
-    @property
-    def error(self) -> float:
-        own = estimates.height_error(self.levels) + self.remainder
-        return math.hypot(own, self.request.inherited, self.noise / 8)
 
     def _is_accurate(self) -> bool:
         """Whether u meets the tolerance, or all that the data allows, and the area is as good."""
-        wanted = max(self.target, self.noise, _INHERITED_MARGIN * self.request.inherited)
-        share = wanted / max(self.range, wanted)
+        wanted = max(self.accuracy.attainable, _INHERITED_MARGIN * self.request.inherited)
         area_error = estimates.area_error(self.levels) / self.levels[-1].area
-        return self.error <= wanted and area_error <= share
+        return self.error <= wanted and area_error <= wanted / max(self.spread, wanted)
 
-    def _measure_gaps(self) -> list[Gap]:
-        """The gaps that exceed the tolerance."""
-        heights = self.coefficients + self.offset
-        gaps = (
-            measure_gap(
-                self.pullback, self.axes, heights, face, self.shapes[face], len(self.levels)
-            )
-            for face in faces(self.axes)
-            if face in self.shapes
-        )
-        return [gap for gap in gaps if gap.largest > max(self.target, self.noise)]
+    def _inspect_walls(self) -> list[Face]:
+        """Record each wall's gap, and return the walls that the surface may have left."""
+        heights, level = self.coefficients + self.offset, len(self.levels)
+        for face, shape in self.shapes.items():
+            gap = measure_gap(self.pullback, self.axes, heights, face, shape, level)
+            self.gaps[face].append(gap)
+        negligible = _NEGLIGIBLE_GAP * self.accuracy.attainable
+        return [face for face, history in self.gaps.items() if history[-1].mean > negligible]
 
-    def _delivered(self, short: Stop) -> SplineSurface:
-        error, target = self.error, self.target
-        if error <= target:
-            return self._result("ok", "tolerance", f"The estimated RMS error is {error:.1e}.")
-        cause = {
-            "budget": "a finer grid would exceed the budget",
-            "stall": "the heights on the boundary are known no better",
-        }[short]
-        reason = f"The estimated RMS error is {error:.1e}, not {target:.1e}: {cause}."
-        return self._result("tolerance_not_met", short, reason)
+    def _out_of_budget(self, minimum: Minimum) -> SplineSurface:
+        gap = lasting_gap(self.gaps.values(), _LAST_SHRINKAGE)
+        if gap and gap.broad:
+            return self._detached(gap)
+        if self.remainder > _MEANINGLESS_REMAINDER * self.spread or not np.isfinite(self.error):
+            return self._without_minimum(minimum)
+        if gap:
+            reason = f"No grid in the budget can tell whether the surface {self._leaves(gap)}."
+            return self._result("tolerance_not_met", "budget", reason)
+        return self._delivered("budget", "a finer grid would exceed the budget")
 
     def _detached(self, gap: Gap) -> SplineSurface:
-        place = ", ".join(
-            f"{x} = {value:.4g}" for x, value in zip(self.problem.coordinates, gap.place)
-        )
-        reason = (
-            f"No graph attains the boundary data: near {place} the surface turns vertical and "
-            f"leaves the data, by about {gap.largest:.2g}."
-        )
+        reason = f"No graph attains the data: the surface turns vertical and {self._leaves(gap)}."
         return self._result("no_solution", "stall", reason)
+
+    def _leaves(self, gap: Gap) -> str:
+        place = ", ".join(f"{x} = {at:.4g}" for x, at in zip(self.problem.coordinates, gap.place))
+        return f"leaves the boundary data near {place}, by about {gap.largest:.2g}"
+
+    def _delivered(self, stop: Stop, cause: str) -> SplineSurface:
+        """`stop` and `cause` apply if the tolerance is not met."""
+        error, target = self.error, self.accuracy.target
+        if error <= target:
+            return self._result("ok", "tolerance", f"The estimated RMS error is {error:.1e}.")
+        reason = f"The estimated RMS error is {error:.1e}, not {target:.1e}: {cause}."
+        return self._result("tolerance_not_met", stop, reason)
 
     def _without_minimum(self, minimum: Minimum) -> SplineSurface:
         if minimum.ran_away and not self.pullback.depends_on_height:
             reason = "No surface carries this source: the heights grow without bound."
             return self._result("no_solution", "stall", reason)
-        reason = "Newton's method found no surface of least area."
         if not np.isfinite(minimum.area):
             reason = "The data, or the metric between the boundary's heights, is not finite."
-        return self._result("failed", "stall", reason)
+            return self._result("failed", "stall", reason)
+        return self._result("failed", "budget", "Newton's method found no surface of least area.")
 
     def _result(self, status: Status, stop: Stop, reason: str) -> SplineSurface:
         domain, found = self.problem.domain, status in ("ok", "tolerance_not_met")
-        area = self.levels[-1].area
         # Moving the boundary by δ changes the area by at most δ for each unit of boundary.
         inherited = self.request.inherited * sum(map(domain.face_area, domain.faces))
-        area_error = estimates.area_error(self.levels) + inherited + _BEST_ACCURACY * area
         return SplineSurface(
             chart=self.pullback.chart,
             degree=self.axes[0].degree,
@@ -210,7 +195,7 @@ class Refinement:
             stop=stop,
             reason=reason,
             error_estimate=self.error if found else None,
-            area=area if found else None,
-            area_error=area_error if found else None,
+            area=self.levels[-1].area if found else None,
+            area_error=estimates.area_error(self.levels) + inherited if found else None,
             levels=tuple(self.levels),
         )

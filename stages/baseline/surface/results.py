@@ -83,6 +83,10 @@ class SplineSurface:
     area_error: float | None
     levels: tuple[Level, ...]
 
+    @property
+    def domain(self) -> Domain:
+        return self.chart.domain
+
     def __call__(self, points: Array) -> Array:
         """The heights (m,) at points (m, d)."""
         points = np.asarray(points, dtype=float)
