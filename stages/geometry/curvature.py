@@ -3,16 +3,19 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import reduce
-from itertools import product
+from itertools import product, takewhile
 
 import sympy
 
 from stages.geometry.algebra.exact import Exact
 from stages.geometry.algebra.polynomials import OverBudget
-from stages.geometry.derivatives import derivative, kinks
+from stages.geometry.derivatives import derivative, tree_sizes
+from stages.geometry.kinks import kinks
 from stages.geometry.results import Curvature
 from stages.geometry.tensors import Tensor, Tensors
 from stages.problem.geodesics import Metric
+
+_MOST_NODES_WORTH_KEEPING = 150
 
 # Each is worked out from those before it.
 _TENSORS = (
@@ -66,7 +69,14 @@ def _tidy_tensors(metric: Metric) -> dict[str, Tensor]:
     with suppress(OverBudget):
         for name in _TENSORS:
             tidy[name] = {at: exact.formula(v) for at, v in getattr(tensors, name).items()}
-    return tidy
+    if "scalar" in tidy:
+        return tidy
+    # Little has cancelled, and polynomials that are multiplied out are longer than the originals.
+    return dict(takewhile(lambda item: _is_short(item[1]), tidy.items()))
+
+
+def _is_short(tensor: Tensor) -> bool:
+    return max(tree_sizes(tensor.values()).values(), default=0) <= _MOST_NODES_WORTH_KEEPING
 
 
 def _accelerations(christoffel: Tensor, v: tuple[sympy.Symbol, ...]) -> tuple[sympy.Expr, ...]:

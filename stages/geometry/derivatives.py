@@ -1,23 +1,21 @@
-"""Derivatives of formulas away from their kinks, and where those kinks are.
+"""Derivatives of formulas away from their kinks, and walks over their parts.
 
 Each shared subexpression is visited once, whereas `sympy.diff` walks the whole tree at every level.
 """
 
 from collections.abc import Iterable
 from functools import lru_cache
-from itertools import combinations
 
 import sympy
 from sympy.core.function import AppliedUndef
-from sympy.core.relational import Relational
 
 UNKNOWN_FUNCTIONS = (AppliedUndef, sympy.Derivative)
-_STEPS = (sympy.sign, sympy.Heaviside, sympy.DiracDelta)
+STEPS = (sympy.sign, sympy.Heaviside, sympy.DiracDelta)
 
 
 @lru_cache(maxsize=1 << 16)
 def derivative(node: sympy.Expr, x: sympy.Symbol) -> sympy.Expr:
-    if node.is_Atom or isinstance(node, _STEPS):
+    if node.is_Atom or isinstance(node, STEPS):
         return sympy.Integer(node == x)
     if isinstance(node, UNKNOWN_FUNCTIONS):
         return node.diff(x)
@@ -59,37 +57,3 @@ def tree_sizes(formulas: Iterable[sympy.Basic]) -> dict[sympy.Basic, int]:
     for node in distinct_nodes(formulas):
         sizes[node] = 1 + sum(sizes[argument] for argument in node.args)
     return sizes
-
-
-def kinks(
-    formulas: Iterable[sympy.Expr],
-    coordinates: tuple[sympy.Symbol, ...],
-    domain: Iterable[sympy.Expr],
-) -> tuple[sympy.Expr, ...]:
-    """Formulas at whose zeros abs, min, max or piecewise switch, unless the domain excludes that."""
-    switches = {switch: None for node in distinct_nodes(formulas) for switch in _switches(node)}
-    return tuple(
-        switch
-        for switch in switches
-        if switch.has(*coordinates) and not any(_keeps_sign(switch, m, coordinates) for m in domain)
-    )
-
-
-def _switches(node: sympy.Basic) -> list[sympy.Expr]:
-    if isinstance(node, (sympy.Abs, *_STEPS)):
-        return [node.args[0]]
-    if isinstance(node, sympy.Min | sympy.Max | Relational):
-        return [a - b for a, b in combinations(node.args, 2)]
-    return []
-
-
-def _keeps_sign(
-    switch: sympy.Expr, margin: sympy.Expr, coordinates: tuple[sympy.Symbol, ...]
-) -> bool:
-    """Whether switch = slope × margin + offset, with constants that don't differ in sign."""
-    varying = [part.as_independent(*coordinates, as_Add=True)[1] for part in (switch, margin)]
-    if varying[1] == 0:
-        return False
-    slope = sympy.factor_terms(varying[0]) / sympy.factor_terms(varying[1])
-    offset = (switch - varying[0]) - slope * (margin - varying[1])
-    return bool(slope.is_number and (slope * offset).is_nonnegative)

@@ -14,7 +14,8 @@ def area_operator(
 ) -> Operator:
     density = induced_density(coordinates, height, ambient)
     area, d = density.expression, len(coordinates)
-    # With A² = nᵀ F n and n = (−p, 1): A ∂A/∂pᵢ = −(F n)ᵢ and A³ ∂²A/∂pᵢ∂pⱼ = A² Fᵢⱼ − (F n)ᵢ (F n)ⱼ.
+    # With A² = nᵀ F n and n = (−p, 1):
+    # A ∂A/∂pᵢ = −(F n)ᵢ and A³ ∂²A/∂pᵢ∂pⱼ = A² Fᵢⱼ − (F n)ᵢ (F n)ⱼ.
     conormal = density.form * sympy.Matrix([*(-p for p in density.slopes), 1])
     names = [x.name for x in coordinates]
     hessian = sympy.ImmutableMatrix(

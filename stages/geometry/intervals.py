@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable, Iterable, Mapping
 from functools import reduce
+from operator import mul
 from typing import Any
 
 import mpmath
@@ -14,6 +15,10 @@ DIGITS = 100
 _FLOAT_SLACK = 16  # Bits of an inexact constant that SymPy's own arithmetic may have spoilt.
 
 Interval = Any
+
+# A context of our own, whose precision never changes: mpmath's shared one is global state.
+iv = mpmath.MPIntervalContext()
+iv.dps = DIGITS
 
 
 class Undefined(ArithmeticError):
@@ -27,10 +32,7 @@ class Intervals:
     """
 
     def __init__(self, point: Mapping[sympy.Expr, float]) -> None:
-        self._iv = mpmath.MPIntervalContext()  # The shared context's precision is global state.
-        self._iv.dps = DIGITS
-        self._values: dict[sympy.Basic, Interval] = {x: self._iv.mpf(v) for x, v in point.items()}
-        self._functions = _functions(self._iv)
+        self._values: dict[sympy.Basic, Interval] = {x: iv.mpf(v) for x, v in point.items()}
         self._random = random.Random(repr(list(point.values())))
 
     def rate(self, formula: sympy.Expr, *variables: sympy.Symbol) -> Interval:
@@ -51,13 +53,12 @@ class Intervals:
                 value = self._evaluate(node)
             except (ValueError, ZeroDivisionError) as error:
                 raise Undefined from error
-            if not isinstance(value, self._iv.mpf) or not abs(value).b < self._iv.inf:
+            if not isinstance(value, iv.mpf) or not abs(value).b < iv.inf:
                 raise Undefined
             self._values[node] = value
         return self._values[node]
 
     def _evaluate(self, node: sympy.Basic) -> Interval:
-        iv = self._iv
         if node.is_Rational:
             return iv.mpf(node.p) / node.q
         if node.is_Float:
@@ -70,7 +71,7 @@ class Intervals:
             return next((self.value(v) for v, holds in node.args if self._holds(holds)), None)
         if node.is_Pow and node.exp.is_Integer:
             return self.value(node.base) ** int(node.exp)
-        return self._functions[node.func.__name__](*map(self.value, node.args))
+        return _FUNCTIONS[node.func.__name__](*map(self.value, node.args))
 
     def _holds(self, condition: sympy.Basic) -> bool:
         if condition.is_Atom:
@@ -90,42 +91,47 @@ def _sign(x: Interval) -> int:
     return 1 if x > 0 else -1
 
 
-def _functions(iv: Any) -> dict[str, Callable[..., Interval]]:
-    """By SymPy's names, in terms of the few functions that mpmath has for intervals."""
+def _erf(x: Interval) -> Interval:
+    points = mpmath.MPContext()
+    points.dps = 2 * DIGITS
+    ends = iv.mpf([points.erf(points.mpf(end)) for end in (x.a, x.b)])
+    return ends * (1 + iv.mpf([-1, 1]) / 10**DIGITS)
 
-    def erf(x: Interval) -> Interval:
-        points = mpmath.MPContext()
-        points.dps = 2 * DIGITS
-        ends = iv.mpf([points.erf(points.mpf(end)) for end in (x.a, x.b)])
-        return ends * (1 + iv.mpf([-1, 1]) / 10**DIGITS)
 
-    def sinh(x: Interval) -> Interval:
-        return (iv.exp(x) - iv.exp(-x)) / 2
+def _sinh(x: Interval) -> Interval:
+    return (iv.exp(x) - iv.exp(-x)) / 2
 
-    def cosh(x: Interval) -> Interval:
-        return (iv.exp(x) + iv.exp(-x)) / 2
 
-    return {
-        **{name: getattr(iv, name) for name in "sin cos tan cot sec csc exp log atan2".split()},
-        "Add": lambda *terms: sum(terms),
-        "Mul": lambda *factors: reduce(lambda a, b: a * b, factors),
-        "Pow": lambda base, exponent: base**exponent,
-        "sinh": sinh,
-        "cosh": cosh,
-        "tanh": lambda x: sinh(x) / cosh(x),
-        "coth": lambda x: cosh(x) / sinh(x),
-        "sech": lambda x: 1 / cosh(x),
-        "csch": lambda x: 1 / sinh(x),
-        "asin": lambda x: iv.atan2(x, iv.sqrt(1 - x**2)),
-        "acos": lambda x: iv.atan2(iv.sqrt(1 - x**2), x),
-        "atan": lambda x: iv.atan2(x, 1),
-        "asinh": lambda x: iv.log(x + iv.sqrt(x**2 + 1)),
-        "acosh": lambda x: iv.log(x + iv.sqrt(x**2 - 1)),
-        "atanh": lambda x: iv.log((1 + x) / (1 - x)) / 2,
-        "erf": erf,
-        "Abs": abs,
-        "sign": lambda x: iv.mpf(_sign(x)),
-        "Heaviside": lambda x, _: iv.mpf(_sign(x) + 1) / 2,
-        "Max": lambda *xs: iv.mpf([max(x.a for x in xs), max(x.b for x in xs)]),
-        "Min": lambda *xs: iv.mpf([min(x.a for x in xs), min(x.b for x in xs)]),
-    }
+def _cosh(x: Interval) -> Interval:
+    return (iv.exp(x) + iv.exp(-x)) / 2
+
+
+# By SymPy's names, in terms of the few functions that mpmath has for intervals.
+_FUNCTIONS: dict[str, Callable[..., Interval]] = {
+    **{name: getattr(iv, name) for name in "sin cos tan exp atan2".split()},
+    "Add": lambda *terms: sum(terms),
+    "Mul": lambda *factors: reduce(mul, factors),
+    "Pow": pow,
+    "log": iv.ln,
+    "cot": lambda x: iv.cos(x) / iv.sin(x),
+    "sec": lambda x: 1 / iv.cos(x),
+    "csc": lambda x: 1 / iv.sin(x),
+    "sinh": _sinh,
+    "cosh": _cosh,
+    "tanh": lambda x: _sinh(x) / _cosh(x),
+    "coth": lambda x: _cosh(x) / _sinh(x),
+    "sech": lambda x: 1 / _cosh(x),
+    "csch": lambda x: 1 / _sinh(x),
+    "asin": lambda x: iv.atan2(x, iv.sqrt(1 - x**2)),
+    "acos": lambda x: iv.atan2(iv.sqrt(1 - x**2), x),
+    "atan": lambda x: iv.atan2(x, 1),
+    "asinh": lambda x: iv.ln(x + iv.sqrt(x**2 + 1)),
+    "acosh": lambda x: iv.ln(x + iv.sqrt(x**2 - 1)),
+    "atanh": lambda x: iv.ln((1 + x) / (1 - x)) / 2,
+    "erf": _erf,
+    "Abs": abs,
+    "sign": lambda x: iv.mpf(_sign(x)),
+    "Heaviside": lambda x, _: iv.mpf(_sign(x) + 1) / 2,
+    "Max": lambda *xs: iv.mpf([max(x.a for x in xs), max(x.b for x in xs)]),
+    "Min": lambda *xs: iv.mpf([min(x.a for x in xs), min(x.b for x in xs)]),
+}

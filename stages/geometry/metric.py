@@ -5,36 +5,43 @@ result, so a shorter form is taken only if it subtracts nothing that the origina
 """
 
 import dataclasses
-from contextlib import suppress
 
 import sympy
 
-from stages.geometry.algebra.exact import BUDGET, Exact
-from stages.geometry.algebra.polynomials import OverBudget
-from stages.geometry.derivatives import distinct_nodes, kinks, tree_sizes
+from stages.geometry.algebra.exact import BUDGET, tidied
+from stages.geometry.derivatives import distinct_nodes, tree_sizes
+from stages.geometry.kinks import kinks
 from stages.problem.geodesics import Metric
 
-_BUDGET = BUDGET // 10  # Every solver waits for this job.
+_BUDGET = BUDGET // 40  # For each component. Every solver waits for this job.
 
 
 def tidy_metric(metric: Metric) -> Metric:
-    smooth = [g for g in dict.fromkeys(metric.matrix) if not kinks([g], metric.coordinates, ())]
-    exact, shorter = Exact(smooth, _BUDGET), {}
-    with suppress(OverBudget, ZeroDivisionError):
-        for entry in smooth:
-            if _is_better(tidy := exact.formula(exact.rate(entry)), entry):
-                shorter[entry] = tidy
-    return dataclasses.replace(metric, matrix=metric.matrix.applyfunc(lambda g: shorter.get(g, g)))
+    shorter = {g: _shortened(g, metric) for g in set(metric.matrix)}
+    return dataclasses.replace(metric, matrix=metric.matrix.applyfunc(shorter.get))
+
+
+def _shortened(entry: sympy.Expr, metric: Metric) -> sympy.Expr:
+    if kinks([entry], metric.coordinates, ()):  # sign(x) would become |x|/x.
+        return entry
+    tidy = tidied(entry, _BUDGET)
+    return tidy if _is_better(tidy, entry) else entry
 
 
 def _is_better(tidy: sympy.Expr, original: sympy.Expr) -> bool:
     sizes = tree_sizes([tidy, original])
-    known = {sign * node.primitive()[1] for node in _sums(original) for sign in (1, -1)}
+    known = {(sign * total, power) for total, power in _sums(original) for sign in (1, -1)}
     return sizes[tidy] < sizes[original] and all(
-        node.primitive()[1] in known or all(term.is_nonnegative for term in node.args)
-        for node in _sums(tidy)
+        (total, power) in known or all(term.is_nonnegative for term in total.args)
+        for total, power in _sums(tidy)
     )
 
 
-def _sums(formula: sympy.Expr) -> list[sympy.Add]:
-    return [node for node in distinct_nodes([formula]) if node.is_Add]
+def _sums(formula: sympy.Expr) -> list[tuple[sympy.Expr, sympy.Expr]]:
+    """Each sum without its content, and its power: a small square may hide a sum's error."""
+    return [
+        (part.primitive()[1], node.exp if node.is_Pow else sympy.S.One)
+        for node in distinct_nodes([sympy.Tuple(formula)])
+        for part in node.args
+        if part.is_Add
+    ]

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import sympy
 
-from stages.geometry.derivatives import UNKNOWN_FUNCTIONS, distinct_nodes, kinks
+from stages.geometry.derivatives import UNKNOWN_FUNCTIONS, distinct_nodes
 from stages.geometry.intervals import Intervals, may_be_zero
+from stages.geometry.kinks import kinks
 from stages.geometry.tensors import Tensors
 from stages.numerics.compiled import compile_formulas
 from stages.problem.arrays import Array
-from stages.problem.errors import InputError
 from stages.problem.geodesics import Metric
 
 POINTS = 12
@@ -32,19 +32,15 @@ def scalar_curvature_at(metric: Metric, point: Array) -> float | None:
     return 0.0 if may_be_zero(scalar) else float(scalar.mid)
 
 
-def sampled_tensors(metric: Metric) -> Iterator[Tensors]:
-    """The tensors at up to POINTS points where the metric is regular; InputError if at none."""
-    regular = 0
+def sampled_tensors(metric: Metric, defined: str) -> Iterator[Tensors]:
+    """The tensors at up to POINTS points of the domain where the one named is `defined`."""
     for point in _points(metric):
         tensors = Tensors(metric, Intervals(point))
         try:
-            tensors.ricci  # noqa: B018 (evaluates everything that can be undefined)
+            getattr(tensors, defined)
         except ArithmeticError:
             continue
-        regular += 1
         yield tensors
-    if not regular:
-        raise InputError("metric", "is degenerate everywhere: its determinant is zero")
 
 
 def _points(metric: Metric) -> list[dict[sympy.Expr, float]]:
@@ -62,16 +58,19 @@ def _points(metric: Metric) -> list[dict[sympy.Expr, float]]:
 
     generator = np.random.default_rng(0)
     first = _inside(shortfall, len(variables), generator)
+    if first is None:
+        return []
     others = first + _steps(len(variables), generator) * (np.arange(len(variables)) < len(varying))
     others = others[shortfall(others) < 0]
     # Very short steps show nothing new, and very long ones use up the precision.
     others = others[np.argsort(np.abs(np.log(np.abs(others - first).max(axis=1) + 1e-300)))]
-    return [dict(zip(variables, point.tolist())) for point in [first, *others[: POINTS - 1]]]
+    moderate = others[:: max(len(others) // (4 * POINTS), 1)][: POINTS - 1]
+    return [dict(zip(variables, point.tolist())) for point in [first, *moderate]]
 
 
 def _inside(
     shortfall: Callable[[Array], Array], size: int, generator: np.random.Generator
-) -> Array:
+) -> Array | None:
     """A random search that keeps its best point, since a domain may be small and far away."""
     best = generator.uniform(0.5, 1.5, size)
     for _ in range(_ROUNDS):
@@ -80,7 +79,7 @@ def _inside(
         if len(inside := candidates[shortfalls < 0]):
             return inside[np.argmin(np.abs(inside - best).max(axis=1))]
         best = candidates[np.argmin(shortfalls)]
-    raise InputError("metric", "no point was found that is in its domain and where it is finite")
+    return None
 
 
 def _steps(size: int, generator: np.random.Generator) -> Array:

@@ -45,7 +45,7 @@ class Verdicts:
     ricci_flat: bool | None
     einstein: bool | None
     einstein_constant: sympy.Expr | None
-    by: Literal["proof", "sampling"]
+    by: Literal["proof", "sampling"] | None
     reason: str | None = None
 
 

@@ -4,14 +4,14 @@ An identity is disproved by one point at which interval arithmetic excludes zero
 every point is proved by exact algebra if that can see it, and otherwise stands by sampling.
 """
 
-from collections.abc import Iterable
+from itertools import islice
 
 import sympy
 
 from stages.geometry.algebra.exact import Exact
 from stages.geometry.algebra.polynomials import OverBudget
-from stages.geometry.derivatives import kinks
 from stages.geometry.intervals import may_be_zero
+from stages.geometry.kinks import kinks
 from stages.geometry.probing import sampled_tensors
 from stages.geometry.results import Verdicts
 from stages.geometry.tensors import Tensors
@@ -19,41 +19,66 @@ from stages.problem.geodesics import Metric
 
 # Each implies those after it: the tensor that vanishes, and what the metric is then called.
 _CLAIMS = {"riemann_lowered": "flat", "ricci": "Ricci-flat", "traceless_ricci": "Einstein"}
+_POINTS_BEFORE_PROOF = 2  # Enough to refute nearly every false claim.
 
 
 def verdicts(metric: Metric) -> Verdicts:
     """The metric has its parameters' values in it. Symbols with no value are taken as generic."""
-    standing, scalar = _standing(sampled_tensors(metric))
+    unseen = sampled_tensors(metric, "ricci")
+    seen = list(islice(unseen, _POINTS_BEFORE_PROOF))
+    if not seen:
+        reason = "No point of the domain was found where the metric's curvature is defined."
+        return Verdicts(None, None, None, None, None, reason)
+    if switches := kinks(metric.matrix, metric.coordinates, metric.domain):
+        return _with_kinks(_standing([*seen, *unseen]), switches)
+    if proved := _proved(metric, claims := _standing(seen)):
+        return proved
+    standing = _standing([*seen, *unseen])
+    return (standing != claims and _proved(metric, standing)) or _sampled(metric, standing, seen[0])
+
+
+def _standing(samples: list[Tensors]) -> list[str]:
+    """The claims that no sample refutes. In all of them the scalar curvature is constant."""
+    first, *others = (tensors.scalar.get((), 0) for tensors in samples)
+    if not all(may_be_zero(scalar - first) for scalar in others):
+        return []
+    return [
+        name
+        for name in _CLAIMS
+        if all(may_be_zero(v) for tensors in samples for v in getattr(tensors, name).values())
+    ]
+
+
+def _proved(metric: Metric, standing: list[str]) -> Verdicts | None:
+    constant = _proved_constant(metric, standing[0]) if standing else None
+    if standing and constant is None:
+        return None
+    flat, ricci_flat, einstein = (name in standing for name in _CLAIMS)
+    return Verdicts(flat, ricci_flat, einstein, constant, "proof")
+
+
+def _sampled(metric: Metric, standing: list[str], sample: Tensors) -> Verdicts:
+    flat, ricci_flat, einstein = (name in standing for name in _CLAIMS)
+    if ricci_flat:
+        return Verdicts(flat, ricci_flat, einstein, sympy.S.Zero, "sampling")
+    if not metric.matrix.free_symbols <= set(metric.coordinates):
+        reason = "The Einstein constant wasn't found: sampling can't give a formula in the symbols."
+        return Verdicts(flat, ricci_flat, einstein, None, "sampling", reason)
+    constant = sympy.Float(float(sample.scalar[()].mid) / metric.dimension)
+    return Verdicts(flat, ricci_flat, einstein, constant, "sampling")
+
+
+def _with_kinks(standing: list[str], switches: tuple[sympy.Expr, ...]) -> Verdicts:
+    """A claim can still be refuted, but not upheld."""
     if not standing:
         return Verdicts(False, False, False, None, "proof")
-    constant = _proved_constant(metric, standing[0])
-    by = "sampling" if constant is None else "proof"
-    if switches := kinks(metric.matrix, metric.coordinates, metric.domain):
-        places = " or ".join(f"{switch} = 0" for switch in switches)
-        reason = (
-            f"The metric may not be smooth where {places}. It is {_CLAIMS[standing[0]]} at the "
-            "points tried, but curvature can be concentrated on a kink or lie beyond it."
-        )
-        flat, ricci_flat, einstein = (None if name in standing else False for name in _CLAIMS)
-        return Verdicts(flat, ricci_flat, einstein, None, by, reason)
-    if "ricci" in standing:
-        constant = sympy.S.Zero
-    elif constant is None and metric.matrix.free_symbols <= set(metric.coordinates):
-        constant = sympy.Float(scalar / metric.dimension)
-    flat, ricci_flat, einstein = (name in standing for name in _CLAIMS)
-    return Verdicts(flat, ricci_flat, einstein, constant, by)
-
-
-def _standing(samples: Iterable[Tensors]) -> tuple[list[str], float]:
-    """The claims that no sample refutes, and the scalar curvature at the first."""
-    standing, scalars = list(_CLAIMS), []
-    for tensors in samples:
-        scalars.append(tensors.scalar.get((), 0))
-        while standing and not all(map(may_be_zero, getattr(tensors, standing[0]).values())):
-            standing.pop(0)
-        if not standing or not may_be_zero(scalars[-1] - scalars[0]):
-            return [], 0.0
-    return standing, 0.0 if may_be_zero(scalars[0]) else float(scalars[0].mid)
+    places = " or ".join(f"{switch} = 0" for switch in switches).replace("**", "^")
+    reason = (
+        f"The metric may not be smooth where {places}. It is {_CLAIMS[standing[0]]} at the "
+        "points tried, but curvature can be concentrated on a kink or lie beyond it."
+    )
+    flat, ricci_flat, einstein = (None if name in standing else False for name in _CLAIMS)
+    return Verdicts(flat, ricci_flat, einstein, None, None if flat is None else "proof", reason)
 
 
 def _proved_constant(metric: Metric, vanishing: str) -> sympy.Expr | None:

@@ -35,7 +35,7 @@ def _number_or_formula(constant: sympy.Expr | None) -> float | str | None:
 
 def _verdict(verdicts: Verdicts) -> str:
     if verdicts.einstein is None:
-        return "undecided: the metric may not be smooth"
+        return "undecided" if verdicts.flat is None else "not flat; otherwise undecided"
     if verdicts.flat:
         kind = "flat"
     elif verdicts.ricci_flat:

@@ -41,8 +41,9 @@ def induced_density(
     lower_order = sympy.S.Zero
     if form.has(height, *coordinates):
         area = sympy.sqrt(_quadratic(form, slopes))
+        fluxes = zip(coordinates, slopes, map(area.diff, slopes))
         lower_order = area.diff(height) - sympy.Add(
-            *(area.diff(p, x) + area.diff(p, height) * p for x, p in zip(coordinates, slopes))
+            *(flux.diff(x) + flux.diff(height) * p for x, p, flux in fluxes)
         )
     volume = sympy.sqrt(determinant)
     return AreaDensity(coordinates, height, slopes, ambient, form, volume, lower_order)

@@ -15,7 +15,12 @@ from operator import mul
 import sympy
 
 from stages.geometry.algebra.fractions import Field, Product, constant
-from stages.geometry.algebra.polynomials import generators_of, monomial, partial_derivative
+from stages.geometry.algebra.polynomials import (
+    OverBudget,
+    generators_of,
+    monomial,
+    partial_derivative,
+)
 from stages.geometry.algebra.tidy import Circle, Writer
 from stages.geometry.derivatives import derivative, distinct_nodes
 
@@ -174,6 +179,15 @@ class Exact:
         if not (coefficient / unit).is_Integer:
             unit = abs(coefficient)
         return unit * term, int(coefficient / unit)
+
+
+def tidied(formula: sympy.Expr, budget: int) -> sympy.Expr:
+    """The formula cancelled and factorised, or as it was if that is beyond the budget."""
+    exact = Exact([formula], budget)
+    try:
+        return exact.formula(exact.rate(formula))
+    except (OverBudget, ZeroDivisionError):
+        return formula
 
 
 def _units(nodes: Iterable[sympy.Basic]) -> dict[_Family, sympy.Rational]:

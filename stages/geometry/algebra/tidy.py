@@ -57,7 +57,9 @@ class Writer:
             for circle in self.circles:
                 p = self._shortest(p, circle)
             self._field.ring.spend(_WRITING * len(p))
-            balance = sum(1 if c > 0 else -1 for c in p.values()) or p[min(p)]
+            # On a tie, 1 − 2x and r − 2M are the usual ways round.
+            plainest = min(p, key=lambda m: (m != 0, abs(p[m]), m))
+            balance = sum(1 if c > 0 else -1 for c in p.values()) or p[plainest]
             sign = 1 if balance > 0 else -1
             self._written[number] = (
                 sign,

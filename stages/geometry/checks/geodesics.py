@@ -21,8 +21,9 @@ _CHUNK = 20_000
 
 def check_points(metric: Metric, points: dict[str, Array], center: Array | None) -> None:
     """`points` has an array (m, n) for each setting. `center` is that of a sphere."""
-    if not points:
-        next(sampled_tensors(metric))
+    if not points and not any(sampled_tensors(metric, "inverse")):
+        cause = "no point of its domain was found where it is finite, real and not degenerate"
+        raise InputError("metric", cause)
     for key, group in points.items():
         for start in range(0, len(group), _CHUNK):
             _check_regular(metric, key, group[start : start + _CHUNK])

@@ -21,8 +21,8 @@ _FEWEST_SAMPLES = 64
 _OVERHANG = 0.05  # Samples reach this far beyond a cell and are pulled back, onto its rim.
 _STARTS = 8
 _NEWTON_STEPS = 80  # At a double zero each gains one bit.
-_PROBE = 1e-7  # A step, as a share of the width, that finds the directions along a cell.
-_APPROACH = np.array([1e-4, 1e-8, 1e-12])  # Distances from a suspected pole, likewise.
+_ON_THE_SPHERE = 1e-10  # As a share of the radius; rounding puts no point exactly on it.
+_APPROACH = np.array([1e-4, 1e-8, 1e-12])  # Distances from a suspected pole, in widths.
 
 # The argument's functions that vanish where a function stops being finite and real.
 _GUARDS = {
@@ -63,6 +63,16 @@ class Region:
         allowed = np.clip(radii, self.lower, self.upper)
         return np.where(allowed == radii, points, self.domain.center + allowed * _unit(offsets))
 
+    def along(self, points: Array, steps: Array) -> Array:
+        """The steps, less any part that would leave the cell at once."""
+        if not isinstance(self.domain, Ball):
+            return np.where(np.where(steps > 0, points < self.upper, points > self.lower), steps, 0)
+        offsets = points - self.domain.center
+        radii, normals = np.linalg.norm(offsets, axis=-1, keepdims=True), _unit(offsets)
+        outward = (steps * normals).sum(axis=-1, keepdims=True)
+        room = np.where(outward > 0, self.upper - radii, radii - self.lower)
+        return steps - np.where(room > _ON_THE_SPHERE * self.upper, 0, outward) * normals
+
 
 def region_of(domain: Domain, cells: Sequence[Cell]) -> Region:
     if isinstance(domain, Ball):
@@ -92,8 +102,7 @@ def approach_zeros(
     best, across = points, np.ones_like(points)
     for _ in range(_NEWTON_STEPS):
         values, slopes = value_at(points)[..., None], slope_at(points) * widths
-        downhill = -np.sign(values) * _unit(slopes)
-        along = _unit((region.nearest(points + _PROBE * widths * downhill) - points) / widths)
+        along = _unit(region.along(points, -np.sign(values) * _unit(slopes)))
         with np.errstate(all="ignore"):
             step = -values * along / (slopes * along).sum(axis=-1, keepdims=True)
         across = np.where(np.isfinite(step).all(axis=-1, keepdims=True), along, across)

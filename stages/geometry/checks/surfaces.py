@@ -15,7 +15,8 @@ from stages.geometry.checks.boundary import (
 from stages.geometry.checks.matrices import SMALLEST_EIGENVALUE, balanced_eigenvalues
 from stages.geometry.checks.places import place
 from stages.geometry.checks.regions import Region, approach_zeros, region_of, where_not_finite
-from stages.geometry.derivatives import derivative, kinks
+from stages.geometry.derivatives import derivative
+from stages.geometry.kinks import kinks
 from stages.geometry.results import Jump
 from stages.numerics.compiled import compile_formulas
 from stages.problem.arrays import Array

@@ -5,6 +5,7 @@ from itertools import combinations_with_replacement, product
 
 import sympy
 
+from stages.geometry.algebra.exact import BUDGET, tidied
 from stages.geometry.results import Curvature, FormulaGroup, Operator
 from stages.geometry.writing.groups import Equation, Label, Page
 from stages.geometry.writing.printers import latex_name
@@ -115,7 +116,7 @@ def operator_formulas(operator: Operator) -> tuple[FormulaGroup, ...]:
     )
 
     def in_area(formula: sympy.Expr) -> sympy.Expr:
-        return formula.xreplace({density.expression**power: area**power for power in (-1, -3)})
+        return formula.xreplace({1 / density.expression: 1 / area})
 
     note = "The area of the graph is the integral of A. Subscripts are partial derivatives."
     page.add("Area density", [(page.label(area), density.expression)], note)
@@ -132,7 +133,7 @@ def operator_formulas(operator: Operator) -> tuple[FormulaGroup, ...]:
     )
     page.add("Its terms", parts, note)
     if len(names) <= _LARGEST_EXPANDED:
-        page.add(
-            "The equation written out", [(Label("f V", r"f\, V"), in_area(operator.left_side))]
-        )
+        cleared = tidied(operator.left_side * density.expression**3, BUDGET)
+        label = Label("A^3 f V", r"\mathcal{A}^3 f\, V")
+        page.add("The equation written out", [(label, cleared)])
     return page.groups()

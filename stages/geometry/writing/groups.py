@@ -11,7 +11,7 @@ from stages.geometry.results import FormulaGroup
 from stages.geometry.writing.printers import Latex, Text
 
 MOST_PRINTED_NODES = 20_000  # About fifty pages.
-_LONGEST_WRITTEN_OUT = 1500  # Nodes in one formula; beyond that its shared parts are given names.
+_LONGEST_WRITTEN_OUT = 2500  # Nodes in one group; beyond that its shared parts are given names.
 _SHORTEST_NAMED = 12
 _TOO_LONG = "Too long to print; in Python it is in result.geometry."
 
@@ -41,7 +41,7 @@ class Page:
     def add(self, title: str, equations: Sequence[Equation], note: str = "") -> None:
         formulas = [formula for _, formula in equations]
         sizes = tree_sizes(formulas)
-        is_long = any(sizes[formula] > _LONGEST_WRITTEN_OUT for formula in formulas)
+        is_long = sum(sizes[formula] for formula in formulas) > _LONGEST_WRITTEN_OUT
         shared = self._shared(formulas, sizes) if is_long else set()
         cost = self._cost(formulas, shared)
         if cost > self._room:

@@ -1,4 +1,4 @@
-"""Formulas as text, in the reader's own notation, and as LaTeX for pdflatex."""
+"""Formulas as plain text, and as LaTeX for pdflatex."""
 
 import re
 import unicodedata
@@ -40,6 +40,9 @@ class Text(StrPrinter):
 
     def _print_Symbol(self, symbol: sympy.Symbol) -> str:
         return self._spellings.get(symbol, symbol.name)
+
+    def _print_Abs(self, call: sympy.Abs) -> str:
+        return f"abs({self._print(call.args[0])})"
 
     def _print_Exp1(self, _: sympy.Expr) -> str:
         return "exp(1)"

@@ -1,0 +1,59 @@
+"""Where a formula may fail to be smooth although it stays finite."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import combinations
+
+import sympy
+from sympy.core.relational import Relational
+
+from stages.geometry.algebra.exact import BUDGET, tidied
+from stages.geometry.derivatives import STEPS, distinct_nodes
+
+_RADICAND_BUDGET = BUDGET // 200  # A radicand that is a square in disguise is a short one.
+
+
+def kinks(
+    formulas: Iterable[sympy.Expr],
+    coordinates: tuple[sympy.Symbol, ...],
+    domain: Iterable[sympy.Expr],
+) -> tuple[sympy.Expr, ...]:
+    """Formulas at whose zeros a branch changes, unless the domain keeps them to one sign."""
+    switches = {switch: None for node in distinct_nodes(formulas) for switch in _switches(node)}
+    return tuple(
+        switch
+        for switch in switches
+        if switch.has(*coordinates) and not any(_keeps_sign(switch, m, coordinates) for m in domain)
+    )
+
+
+def _switches(node: sympy.Basic) -> list[sympy.Expr]:
+    if isinstance(node, (sympy.Abs, *STEPS)):
+        return [node.args[0]]
+    if isinstance(node, sympy.Min | sympy.Max | Relational):
+        return [a - b for a, b in combinations(node.args, 2)]
+    if node.is_Pow and node.base.is_Add and not node.exp.is_Integer:
+        return _squared_factors(node.base)
+    if isinstance(node, sympy.asin | sympy.acos):
+        return _squared_factors(1 - node.args[0] ** 2)
+    return []
+
+
+@lru_cache(maxsize=1024)
+def _squared_factors(radicand: sympy.Expr) -> list[sympy.Expr]:
+    """√(1 − cos² x) is |sin x|."""
+    factors = sympy.Mul.make_args(tidied(radicand, _RADICAND_BUDGET))
+    squares = (f.base for f in factors if f.is_Pow and f.exp.is_even and f.exp > 0)
+    return [base for base in squares if not base.is_nonnegative]
+
+
+def _keeps_sign(
+    switch: sympy.Expr, margin: sympy.Expr, coordinates: tuple[sympy.Symbol, ...]
+) -> bool:
+    """Whether switch = slope × margin + offset, with constants that don't differ in sign."""
+    varying = [part.as_independent(*coordinates, as_Add=True)[1] for part in (switch, margin)]
+    if varying[1] == 0:
+        return False
+    slope = sympy.factor_terms(varying[0]) / sympy.factor_terms(varying[1])
+    offset = (switch - varying[0]) - slope * (margin - varying[1])
+    return bool(slope.is_number and (slope * offset).is_nonnegative)

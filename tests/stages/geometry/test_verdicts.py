@@ -1,0 +1,80 @@
+import pytest
+import sympy
+
+from stages.geometry.results import Verdicts
+from stages.geometry.verdicts import verdicts
+from stages.problem.substitution import substitute
+
+FLAT = Verdicts(True, True, True, 0, "proof")
+VACUUM = Verdicts(False, True, True, 0, "proof")
+CURVED = Verdicts(False, False, False, None, "proof")
+L = sympy.Symbol("L", real=True)
+HIDDEN_X = "(x + sin(x + y) - sin x cos y - cos x sin y)"
+
+
+def einstein(constant, by="proof"):
+    return Verdicts(False, False, True, constant, by)
+
+
+@pytest.mark.parametrize(
+    ("coordinates", "text", "expected"),
+    [
+        ("x y z", "dx² + x² dy² + dz²", FLAT),
+        ("x y", "x² dx² + sin y dy²", FLAT),
+        ("t r φ", "-dt² + dr² + r²(dφ + L dt)²", FLAT),
+        ("x y", ["x cos y", "x sin y", "x"], FLAT),
+        ("θ φ", "L²(dθ² + sin²θ dφ²)", einstein(L**-2)),
+        ("x y z", "(dx² + dy² + dz²)/z²", einstein(-2)),
+        ("t x y z", "-dt² + e^(2L t) (dx² + dy² + dz²)", einstein(3 * L**2)),
+        ("t x y z", "-dt² + t^(4/3) (dx² + dy²) + t^(-2/3) dz²", VACUUM),
+        ("x y z", "dx² + dy² + (dz - x dy)²", CURVED),
+        ("x y", "(dx² + dy²)/(1 + x² + y²)", CURVED),
+        ("x y", "dx² + (1 + 1e-200 x⁴) dy²", CURVED),
+        ("x y", "dx² + (1 + exp(-9999 x²)) dy²", CURVED),
+        ("x y", "dx² + sqrt(x - 1e6) dy²", CURVED),
+        ("x y", "dx² + (1 + |x|³) dy²", CURVED),
+        ("x y", f"dx² + {HIDDEN_X}² dy²", Verdicts(True, True, True, 0, "sampling")),
+        ("x y", f"dx² + sin{HIDDEN_X}² dy²", einstein(1.0, "sampling")),
+    ],
+)
+def test_verdicts(metric, coordinates, text, expected):
+    assert verdicts(metric(coordinates, text, "L")) == expected
+
+
+def test_kerr_is_proved_ricci_flat_and_is_flat_without_mass(kerr):
+    assert verdicts(kerr) == VACUUM
+    assert verdicts(substitute(kerr, {sympy.Symbol("M", real=True): sympy.S.Zero})) == FLAT
+
+
+def test_a_metric_past_the_budget_is_still_refuted(stubborn):
+    assert verdicts(stubborn) == CURVED
+
+
+def test_unknown_functions_are_generic(metric):
+    assert verdicts(metric("t x", "-dt² + a(t)² dx²", functions=["a(t)"])) == CURVED
+    assert verdicts(metric("t x", "-a(t)² dt² + dx²", functions=["a(t)"])) == FLAT
+
+
+@pytest.mark.parametrize(
+    "radius",
+    [
+        "1 + |x|",
+        "max(1, x)",
+        "piecewise(x < 1e15, 1, x²)",
+        "1 + sqrt(x² + 2x + 1)",
+        "2 + asin(sin x)",
+    ],
+)
+def test_a_kink_is_never_plainly_flat(metric, radius):
+    found = verdicts(metric("x y", f"dx² + ({radius})² dy²"))
+    assert found.flat is None and "may not be smooth" in found.reason
+
+
+@pytest.mark.parametrize("domain", ["x > 0", "-9 < x < -1", "2x > 1"])
+def test_a_kink_outside_the_domain_is_no_obstacle(metric, domain):
+    assert verdicts(metric("x y", "dx² + (1 + |x|)² dy²", domain=[domain])) == FLAT
+
+
+def test_a_small_and_distant_domain_is_found(metric):
+    patch = metric("x y", "(dx² + dy²)/y²", domain=["(x - 4000)² + (y + 70)² < 1e-4"])
+    assert verdicts(patch) == einstein(-1)
