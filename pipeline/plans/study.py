@@ -57,9 +57,9 @@ async def _plan_surface_study(plan: Plan, study: Study) -> SurfaceStudy:
     density = await plan_operator(plan, *read_ambient(study))
     posed = surface_study(study, density)
     # Until the unknowns are fitted, `exact` has no equation to satisfy.
-    jumps = await check_surface_study(
-        plan, posed.problem, None if study.settings.fit else posed.exact
-    )
+    exact = None if study.settings.fit else posed.exact
+    jumps = check_surface_study(plan, posed.problem, exact, posed.margins)
+    await jumps
     if study.settings.fit:
         fit = surface_fit(study, density)
         posed = surface_study(await _plan_fitted(plan, study, fit), density)

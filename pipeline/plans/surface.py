@@ -35,6 +35,7 @@ async def plan_surface(plan: Plan, study: SurfaceStudy, jumps: Job) -> Job:
         "mesh/delivery",
         "stages.mesh.surface.delivery:deliver",
         problem=problem,
+        margins=study.margins,
         exact=study.exact,
         baseline=baseline,
         networks=list(networks.values()),

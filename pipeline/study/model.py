@@ -41,7 +41,10 @@ class GeodesicStudy(Solving):
 
 @dataclass(frozen=True)
 class SurfaceStudy(Solving):
+    """Each of `margins` is positive in the stated domain of the metric around the surface."""
+
     problem: SurfaceProblem
+    margins: tuple[sympy.Expr, ...]
     exact: sympy.Expr | None
     probes: Array
     slices: Slices

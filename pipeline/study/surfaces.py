@@ -6,6 +6,7 @@ from itertools import combinations, product
 import numpy as np
 import sympy
 
+from pipeline.study.metrics import read_metric
 from pipeline.study.model import SurfaceStudy
 from pipeline.study.reading import Study, axis_of, one_of, require_length, require_rising
 from pipeline.study.schema import SurfaceTable
@@ -39,6 +40,9 @@ def surface_study(study: Study, density: AreaDensity) -> SurfaceStudy:
     return SurfaceStudy(
         **vars(read_solving(study, surface_defaults(problem.dimension))),
         problem=problem,
+        margins=scope.valued(
+            "metric.domain", read_metric(study).domain if study.settings.metric else ()
+        ),
         exact=None if table.exact is None else scope.valued("surface.exact", exact),
         probes=probes,
         slices=read_slices(study.settings.slices, problem.coordinates, problem.domain),

@@ -68,6 +68,8 @@ def _undelivered(solutions: Sequence[Any]) -> Section:
     for solution in solutions:
         if solution.status == "no_solution":
             return unsolvable(solution.reason)
+    if any(solution.status != "failed" for solution in solutions):
+        return unsolvable("The minimal surface leaves the stated domain of the metric.")
     reasons = dict.fromkeys(solution.reason for solution in solutions)
     return unsolvable(" ".join(["No method could give a surface.", *reasons]), "failed")
 

@@ -1,0 +1,66 @@
+import os
+import pty
+import subprocess
+import sys
+import tomllib
+
+from pipeline.study.files import built_in_studies
+from tests.conftest import PROJECT
+from tests.samples import SADDLE, numbers, write
+
+
+def test_list_and_show_give_a_study_to_start_from(command, tmp_path):
+    assert [line.split()[0] for line in command("--list").stdout.splitlines()] == list(
+        built_in_studies()
+    )
+    shown = command("--show", "opening-question").stdout
+    assert "#" in shown and tomllib.loads(shown)["sphere"]["radius"] == 1
+    assert 'did you mean "scherk"' in command("sherk", status=2).stderr
+
+
+def test_an_override_goes_to_the_studies_that_have_its_section(command):
+    done = command("--dry-run", "--set", "sphere.radius=0.5")
+    assert "radial-4d" in done.stdout
+    assert "sphere" in command("scherk", "--set", "sphere.radius=0.5", status=2).stderr
+
+
+def test_a_metric_alone_prints_its_tensors(command, tmp_path):
+    write(
+        tmp_path,
+        "ball.toml",
+        '[metric]\ncoordinates = ["θ", "φ"]\nline_element = "dθ² + sin²θ dφ²"',
+    )
+    done = command("ball.toml", env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert "Christoffel" in done.stdout
+    assert numbers(command.results("ball"))["geometry"]["einstein_constant"] in (1, "1")
+
+
+def test_a_cached_run_imports_no_solver(command, tmp_path):
+    write(tmp_path, "saddle.toml", SADDLE.replace("enabled = false", "seeds = 1\ntolerance = 1e-3"))
+    command("saddle.toml")
+    imports = command("saddle.toml", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    packages = {line.split("|")[-1].strip().partition(".")[0] for line in imports.splitlines()}
+    assert "sympy" in packages
+    assert not packages & {
+        "torch",
+        "vtkmodules",
+        "pyvista",
+        "dask",
+        "distributed",
+        "scipy",
+        "matplotlib",
+    }
+
+
+def test_a_terminal_gets_progress_bars(tmp_path):
+    write(tmp_path, "[bold]saddle.toml", SADDLE)
+    ours, theirs = pty.openpty()
+    arguments = [sys.executable, PROJECT / "run_all.py", "[bold]saddle.toml", "--stage", "metrics"]
+    process = subprocess.Popen(
+        arguments, cwd=tmp_path, stdout=theirs, env=os.environ | {"TERM": "xterm"}
+    )
+    shown = b""
+    while b"Results" not in shown:
+        shown += os.read(ours, 65536)
+    assert process.wait() == 0
+    assert "━".encode() in shown and b"[bold]saddle " in shown and b"ran in" not in shown
