@@ -8,7 +8,7 @@ import sympy
 import torch
 from torch import Tensor
 
-from stages.numerics.compiled import interpreter
+from stages.numerics.compiled import interpreter, numpy_operation
 from stages.numerics.program import Program, flatten
 from stages.problem.arrays import Array
 from stages.problem.errors import InputError
@@ -17,6 +17,8 @@ from stages.problem.training import Device
 # Below this many floating-point operations a step, launching kernels costs a GPU more than it
 # saves: a step is some hundreds of launches of 10 µs, in which time one core does about 10⁸.
 _WORK_WORTH_A_GPU = 1e9
+# On this few points the cost is all in the calls, and NumPy's are three times cheaper than torch's.
+_SMALL = 2000
 # NumPy's names that mean something else in torch, or nothing.
 _TORCH_NAMES = {"power": "pow", "equal": "eq"}
 
@@ -57,8 +59,15 @@ def tensor_function(program: Program, device: torch.device) -> Callable[[Tensor]
         lambda name: getattr(torch, _TORCH_NAMES.get(name, name)),
         lambda value: to_tensor(value, device),
     )
+    run_small = interpreter(program, numpy_operation, np.float64)
 
     def evaluate(points: Tensor) -> Tensor:
+        if points.is_cpu and not points.requires_grad and points[..., 0].numel() < _SMALL:
+            result = np.empty((*points.shape[:-1], len(program.outputs)))
+            with np.errstate(all="ignore"):
+                for column, value in enumerate(run_small(*np.moveaxis(points.numpy(), -1, 0))):
+                    result[..., column] = value
+            return torch.from_numpy(result)
         columns = points.unbind(-1)
         return torch.stack(torch.broadcast_tensors(columns[0], *run(*columns))[1:], dim=-1)
 

@@ -24,14 +24,20 @@ _ROUNDING = 1e-15  # Singular values below this share of the largest are noise.
 
 @dataclass(frozen=True)
 class Features:
-    """A network's masked outputs and their derivatives (3, m, features) at two sets of points."""
+    """A network's masked outputs and their derivatives, `functions` (3, m, features).
+
+    The first `count` of the `points` are for training, and the others for testing.
+    """
 
     network: Network
     mask: Mask
-    train_points: Array
-    test_points: Array
-    train: Tensor
-    test: Tensor
+    points: Array
+    count: int
+    functions: Tensor
+
+    @property
+    def train(self) -> Tensor:
+        return self.functions[:, : self.count]
 
 
 def chebyshev_points(count: int) -> Array:
@@ -73,8 +79,8 @@ def orthonormal_features(
     _, singular, mixes = np.linalg.svd(basis(raw, mask, train)[2], full_matrices=False)
     kept = singular > _ROUNDING * singular[0]
     mixed = _with_outputs(network, mixes[kept] * np.sqrt(len(train)) / singular[kept, None])
-    bases = (to_tensor(basis(mixed, mask, s), device) for s in (train, test))
-    return Features(mixed, mask, train, test, *bases)
+    points = np.concatenate([train, test])
+    return Features(mixed, mask, points, len(train), to_tensor(basis(mixed, mask, points), device))
 
 
 def _with_outputs(network: Network, layer: Array) -> Network:

@@ -12,10 +12,9 @@ from stages.pinn.geodesic.equation import Equation
 from stages.pinn.geodesic.features import Features
 from stages.pinn.geodesic.results import Curve, Ending, concatenate
 from stages.pinn.geodesic.stopping import blocked_by, first_stop
-from stages.pinn.geodesic.window import Window, coordinate_scales, straight_jet
+from stages.pinn.geodesic.window import Window, measure, straight_jet
 from stages.pinn.optimisers import Schedule, minimise
 from stages.pinn.results import History
-from stages.problem.arrays import Array
 from stages.problem.geodesics import InitialValues
 from stages.problem.training import Training
 
@@ -66,16 +65,36 @@ def march(
     problem: InitialValues,
     target: float,
     budget: int | None,
+    guide: Curve | None = None,
 ) -> Course:
-    """`target` is the RMS defect wanted in each window, as a share of the motion in it."""
+    """`target` is the RMS defect wanted in each window, as a share of the motion in it.
+
+    A `guide`, a nearby curve on the same features, lends its windows and weights while they serve.
+    """
     windows: list[Curve] = []
     histories: list[History] = []
     left, ending, growth = budget or _STEPS, None, _GROW
     tau, length, point, velocity = 0.0, problem.tau, problem.start, problem.velocity
     while ending is None and tau < problem.tau and left > 0:
         end = min(tau + length, problem.tau)
+        head = np.zeros((len(point), features.network.sizes[-1]))
+        if (
+            guide
+            and len(windows) < len(guide.heads)
+            and guide.knots[len(windows) + 1] <= problem.tau
+        ):
+            end, head = guide.knots[len(windows) + 1], guide.heads[len(windows)]
         slope = velocity * (end - tau)
-        curve, defect, history = _train(equation, features, point, slope, (tau, end), target, left)
+        start = Curve(
+            features.network,
+            features.mask,
+            np.array([tau, end]),
+            point[None],
+            slope[None],
+            head[None],
+            end,
+        )
+        curve, defect, history = _train(equation, features, start, target, left)
         histories.append(history)
         left -= int(history.steps[-1])
         shortest = length < max(_SHORTEST * tau, _SHORTEST_FIRST * problem.tau)
@@ -88,7 +107,7 @@ def march(
         elif shortest:
             ending = blocked_by(equation, straight_jet(point, slope, np.array([0.0, 1.0])))
         else:
-            length, growth = (end - tau) * _SHRINK, 1.0
+            length, growth, guide = (end - tau) * _SHRINK, 1.0, None
     whole = concatenate(windows) if windows else None
     return Course(whole, ending or "ok", tuple(histories), out_of_steps=not left)
 
@@ -102,20 +121,14 @@ def cut_short(equation: Equation, curve: Curve) -> tuple[Curve, Ending | None]:
 
 
 def _train(
-    equation: Equation,
-    features: Features,
-    point: Array,
-    slope: Array,
-    knots: tuple[float, float],
-    target: float,
-    budget: int,
+    equation: Equation, features: Features, start: Curve, target: float, budget: int
 ) -> tuple[Curve, float, History]:
     """One window, and its largest relative defect at points that it wasn't trained on."""
-    scales = coordinate_scales(equation, straight_jet(point, slope, features.train_points), target)
-    window = Window(equation, features, point, slope, scales)
+    s = features.points[features.count :]
+    scales = measure(equation, start.jet(0, s), target)[0]
+    window = Window(equation, features, start.origins[0], start.slopes[0], scales)
     training = Training(target, steps=min(budget, _WINDOW_STEPS))
-    outcome = minimise(window, window.straight, training, _SCHEDULE)
-    curve = window.curve(outcome.parameters, *knots)
-    jet = curve.jet(0, features.test_points)
-    defects = equation.defect(jet)[0] / coordinate_scales(equation, jet, target)
-    return curve, float(np.sqrt(np.mean(defects**2, axis=0)).max()), outcome.history
+    outcome = minimise(window, window.parameters(start.heads[0]), training, _SCHEDULE)
+    curve = window.curve(outcome.parameters, *start.knots)
+    scales, defects = measure(equation, curve.jet(0, s), target)
+    return curve, float((defects / scales).max()), outcome.history

@@ -6,6 +6,7 @@ and then the defect. A path that one window can't resolve is finished by shootin
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -19,9 +20,10 @@ from stages.pinn.geodesic.features import orthonormal_features
 from stages.pinn.geodesic.marching import Course, defect_target
 from stages.pinn.geodesic.response import estimate_error, unwound
 from stages.pinn.geodesic.results import BOTH_ENDS, INITIAL_VALUES, Curve
-from stages.pinn.geodesic.shooting import Shooting, flights
+from stages.pinn.geodesic.shooting import Launcher
 from stages.pinn.geodesic.stopping import first_stop
 from stages.pinn.geodesic.window import Window
+from stages.pinn.matching import Matching
 from stages.pinn.optimisers import Schedule, minimise
 from stages.pinn.results import History, Network
 from stages.pinn.tensors import to_tensor
@@ -37,11 +39,11 @@ _RELAXATION = Schedule({"lm": 40}, patience=4, progress=0.8, damping=1e-10)
 _AIMING = Schedule({"lm": 40}, patience=4, progress=0.8, damping=1e-10)
 _SAME_LENGTH = 1e-7  # Relative, between rough paths.
 _TIE = 1e-10  # Relative, between finished ones.
-_ROUGHNESS = 1.05  # A rough path this much longer than a finished one may still finish shorter.
+_FINEST_FEATURES = 8  # What these take off a path's length bounds what further ones would.
 _MOST_FINISHED = 5
 # If aiming at the end fails, the aim is led there through these shares of the rough path.
 _WAYPOINTS = (1 / 64, 1 / 16, 1 / 4, 1 / 2, 3 / 4, 7 / 8, 1.0)
-_WAYPOINT_MISS = 1e-4
+_ROUGH_TARGET, _WAYPOINT_MISS = 1e-7, 1e-4  # Until the end is nearly hit.
 _FLIGHT_STEPS = 1500  # A curve that needs more winds about too much to be the shortest.
 _FOUND = 1e-3  # A curve whose error is a larger share of its range shows no geodesic.
 
@@ -51,6 +53,7 @@ class _Path:
     window: Window
     parameters: Tensor
     length: float
+    roughness: float = 0.0  # How much shorter finishing may make it.
     histories: tuple[History, ...] = ()
 
     @property
@@ -79,8 +82,8 @@ class Search:
     def shortest(self, generator: np.random.Generator) -> Course:
         best, least = Course(None, "not_found", ()), np.inf
         for path in self._rough_paths(generator)[:_MOST_FINISHED]:
-            if path.length > _ROUGHNESS * least:
-                break
+            if path.length - path.roughness > least * (1 - _SAME_LENGTH):
+                continue
             course = self._finish(path)
             if course.curve and (length := self._length(course.curve)) < least * (1 - _TIE):
                 best, least = course, length
@@ -114,13 +117,18 @@ class Search:
         if not energy.loss(start).isfinite():
             return path
         outcome = minimise(energy, start, self._training(self.target), _DESCENT)
-        head = torch.zeros_like(head)
+        head, length = torch.zeros_like(head), outcome.assessment.test**0.5
         head[:, : energy.count] = outcome.parameters.reshape(len(head), -1)
-        return _Path(path.window, head.flatten(), outcome.assessment.test**0.5)
+        coarse = head[:, : energy.count].clone()
+        coarse[:, -_FINEST_FEATURES:] = 0
+        roughness = abs(float(energy.loss(coarse.flatten())) ** 0.5 - length)
+        return _Path(path.window, head.flatten(), length, roughness)
 
     def _relax(self, path: _Path) -> _Path:
         outcome = minimise(path.window, path.parameters, self._training(self.target), _RELAXATION)
-        path = _Path(path.window, outcome.parameters, np.inf, (outcome.history,))
+        path = _Path(
+            path.window, outcome.parameters, np.inf, histories=(*path.histories, outcome.history)
+        )
         finite = np.isfinite(outcome.assessment.test)
         return replace(path, length=self._length(path.curve)) if finite else path
 
@@ -139,23 +147,23 @@ class Search:
         return best
 
     def _shoot(self, guide: Curve, waypoints: tuple[float, ...]) -> Course:
-        n, start, units = len(self.scales), self.points.start, self._units(self.points.start)
-        jacobian = np.vstack([np.zeros((n, n)), np.diag(units)])
-        fly = flights(
-            self.equation,
-            self.marching_features,
-            lambda aim: (np.concatenate([start, aim * units]), jacobian),
-            self.target,
-            self.training.steps or _FLIGHT_STEPS,
-        )
-        aim = torch.from_numpy(guide.velocity / units)
-        for share in waypoints:
+        start = self.points.start
+        frame = self.length * np.linalg.inv(np.linalg.cholesky(self._positive(start))).T
+        launch, budget = partial(_aimed, start, frame), self.training.steps or _FLIGHT_STEPS
+        launcher = Launcher(self.equation, self.marching_features, launch, self.target, budget)
+        velocity = np.linalg.solve(frame, guide.velocity)
+        speed = np.linalg.norm(velocity)
+        aim = torch.from_numpy(np.append(velocity / speed, speed))
+        rough = replace(launcher, target=max(self.target, _ROUGH_TARGET))
+        for share, using in (*((share, rough) for share in waypoints), (1.0, launcher)):
             point = guide(taus := np.array([share]))
-            shooting = Shooting(fly, taus, point, self._units(point[0]))
-            miss = _WAYPOINT_MISS if share < 1 else self.target
-            aim = minimise(shooting, aim, self._training(miss), _AIMING).parameters
-        course = shooting.flight(aim).course
-        return course if course.curve and course.curve.tau == 1 else replace(course, curve=None)
+            shooting = Matching(using.toward(taus, point), self._units(point[0]))
+            miss = _WAYPOINT_MISS if using is rough else self.target
+            outcome = minimise(shooting, aim, self._training(miss), _AIMING)
+            if not outcome.assessment.error <= _FOUND:
+                return Course(None, "not_found", ())
+            aim = outcome.parameters
+        return shooting.at(aim).solution
 
     def _error(self, curve: Curve) -> float:
         if first_stop(self.equation, curve):
@@ -179,6 +187,18 @@ class Search:
         """g with its eigenvalues made positive."""
         values, vectors = np.linalg.eigh(np.nan_to_num(self._metric(point)))
         return (vectors * abs(values)) @ vectors.T
+
+
+def _aimed(start: Array, frame: Array, aim: Array) -> tuple[Array, Array]:
+    """The start and velocity, and their Jacobian, for a direction in `frame` followed by a speed.
+
+    Near an antipode the good velocities share one speed, so in these terms they lie on a line.
+    """
+    size, speed = np.linalg.norm(aim[:-1]), aim[-1]
+    direction = aim[:-1] / size
+    turning = (np.eye(len(start)) - np.outer(direction, direction)) * speed / size
+    jacobian = frame @ np.column_stack([turning, direction])
+    return np.append(start, frame @ direction * speed), np.vstack([0 * jacobian, jacobian])
 
 
 def _chords(points: TwoPoints, periods: tuple[float | None, ...]) -> Array:

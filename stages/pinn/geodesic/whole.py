@@ -9,7 +9,7 @@ from torch import Tensor
 from stages.pinn.geodesic.equation import Equation
 from stages.pinn.geodesic.features import collocation_points
 from stages.pinn.geodesic.results import BOTH_ENDS, INITIAL_VALUES, UNCONDITIONED, Curve, masked
-from stages.pinn.geodesic.window import coordinate_scales, straight_jet
+from stages.pinn.geodesic.window import measure, straight_jet
 from stages.pinn.jacobian import jacobian_rows
 from stages.pinn.network import Forward, layers
 from stages.pinn.objective import Assessment, Objective
@@ -45,7 +45,7 @@ class WholeCurve(Objective):
             self.line = np.stack([problem.start, problem.end - problem.start])
             self.conditions = to_tensor([problem.start, problem.end], equation.device)
         self.both_ends = self.mask == BOTH_ENDS
-        scales = coordinate_scales(equation, straight_jet(*self.line, _NEAR_START), _SCALE_TARGET)
+        scales = measure(equation, straight_jet(*self.line, _NEAR_START), _SCALE_TARGET)[0]
         self.motion = float(scales.max())
         if self.plain:
             self.mask, self.line, scales = UNCONDITIONED, np.zeros((2, n)), np.ones(n)

@@ -28,31 +28,22 @@ class Window(Objective):
         self.equation, self.features = equation, features
         self.origin, self.slope = origin, slope
         self.scales = to_tensor(scales, equation.device)
-        self._lines = [
-            to_tensor(straight_jet(origin, slope, s), equation.device)
-            for s in (features.train_points, features.test_points)
-        ]
+        self._line = to_tensor(straight_jet(origin, slope, features.points), equation.device)
+        self._latest: tuple[Tensor, Tensor] | None = None
 
-    @property
-    def straight(self) -> Tensor:
-        """The parameters of the straight line."""
-        return self.scales.new_zeros(len(self.origin) * self.features.train.shape[-1])
+    def parameters(self, head: Array) -> Tensor:
+        return (to_tensor(head, self.equation.device) / self.scales[:, None]).flatten()
 
     def curve(self, parameters: Tensor, start: float, end: float) -> Curve:
         head, features = to_array(self._head(parameters)), self.features
         windows = (part[None] for part in (self.origin, self.slope, head))
         return Curve(features.network, features.mask, np.array([start, end]), *windows, end)
 
-    def jet(self, parameters: Tensor, test: bool = False) -> Tensor:
-        functions = self.features.test if test else self.features.train
-        return self._lines[test] + functions @ self._head(parameters).T
-
-    def residuals(self, parameters: Tensor, test: bool = False) -> Tensor:
-        x, v, bend = self.jet(parameters, test)
-        return self._weighted(bend - self.equation.acceleration(x, v))
+    def residuals(self, parameters: Tensor) -> Tensor:
+        return self._weighted(self._defects(parameters)[: self.features.count])
 
     def linearise(self, parameters: Tensor) -> tuple[Tensor, Tensor]:
-        x, v, bend = self.jet(parameters)
+        x, v, bend = self._jet(parameters)[:, : self.features.count]
         m, n = x.shape
         acceleration, derivatives = self.equation.linearise(x, v)
         identity = torch.diag(x.new_ones(n)).expand(m, n, n)
@@ -62,8 +53,20 @@ class Window(Objective):
         return self._weighted(bend - acceleration), jacobian.reshape(m * n, -1)
 
     def assess(self, parameters: Tensor) -> Assessment:
-        test = float(self.residuals(parameters, test=True).square().sum())
+        test = float(
+            self._weighted(self._defects(parameters)[self.features.count :]).square().sum()
+        )
         return Assessment(test=test, error=test**0.5, pde=test)
+
+    def _defects(self, parameters: Tensor) -> Tensor:
+        """At the training and test points together: a step asks for both, one after the other."""
+        if self._latest is None or self._latest[0] is not parameters:
+            x, v, bend = self._jet(parameters)
+            self._latest = parameters, bend - self.equation.acceleration(x, v)
+        return self._latest[1]
+
+    def _jet(self, parameters: Tensor) -> Tensor:
+        return self._line + self.features.functions @ self._head(parameters).T
 
     def _head(self, parameters: Tensor) -> Tensor:
         return parameters.reshape(len(self.origin), -1) * self.scales[:, None]
@@ -76,10 +79,11 @@ def straight_jet(origin: Array, slope: Array, s: Array) -> Array:
     return np.stack(np.broadcast_arrays(origin + slope * s[:, None], slope, 0.0))
 
 
-def coordinate_scales(equation: Equation, jet: Array, target: float) -> Array:
-    """How far each coordinate moves along a jet (3, m, n), so that its unit doesn't matter.
+def measure(equation: Equation, jet: Array, target: float) -> tuple[Array, Array]:
+    """Each coordinate's scale along a jet (3, m, n), and its RMS defect.
 
-    No scale is so small that `target` times it is below the defect's rounding.
+    The scale is how far the coordinate moves, so that its unit doesn't matter. None is so small
+    that `target` times it is below the defect's rounding.
     """
     defect, derivatives = equation.defect(jet)
     n = defect.shape[1]
@@ -89,4 +93,4 @@ def coordinate_scales(equation: Equation, jet: Array, target: float) -> Array:
     scales = motion + _ROUNDING * (coupling @ sizes) / target
     # A coordinate at rest may yet be set moving by the others.
     scales = np.where(motion == 0, scales + coupling @ np.tile(motion, 2), scales)
-    return np.where(scales == 0, 1.0, scales)
+    return np.where(scales == 0, 1.0, scales), np.sqrt(np.mean(defect**2, axis=0))
