@@ -28,7 +28,10 @@ SOLVER_NOISE = 1e-8
 
 @dataclass(frozen=True)
 class Field:
-    """How a point array is shown. Its natural unit is the mesh's size to the power `lengths`."""
+    """How a point array is shown. Its natural unit is the mesh's size to the power `lengths`.
+
+    With the colours "either", it diverges from `centre` only if its values lie on both sides.
+    """
 
     title: str
     colours: str = "sequential"
@@ -38,10 +41,10 @@ class Field:
 
 
 FIELDS = {
-    "area_density": Field("area density", "diverging", centre=1.0, lengths=0),
+    "area_density": Field("area density", "either", centre=1.0, lengths=0),
     "displacement": Field("displacement"),
     "signed_deviation": Field("signed deviation", "diverging"),
-    "scalar_curvature": Field("scalar curvature", "diverging", lengths=-2),
+    "scalar_curvature": Field("scalar curvature", "either", lengths=-2),
     "pinn_error": Field("PINN error", "error", noise=ROUNDING),
     "misfit": Field("misfit", "error", noise=ROUNDING),
     "tau": Field("τ", lengths=0, noise=0.0),
@@ -75,16 +78,20 @@ def legend(name: str, outline: Outline) -> Legend:
         if low < 0:
             return Legend(field.title, "diverging", -reach, reach)
         return Legend(field.title, field.colours, 0.0, reach)
-    title = field.title
-    if is_constant(name, outline):
+    title, colours = field.title, field.colours
+    if constant := is_constant(name, outline):
         value = 0.0 if abs(low) <= _noise(name, outline) else float(f"{low:.6g}")
         title = f"{title} = {value:g}"
         margin = (abs(value) or _unit(field, outline)) / 2
         low, high = value - margin, value + margin
-    if field.colours == "diverging":
-        reach = max(field.centre - low, high - field.centre)
+    reach = max(field.centre - low, high - field.centre)
+    if colours == "either":
+        # Nor should a centred legend offer negative values for a field that has none.
+        two_sided = low < field.centre < high and not field.centre - reach < 0 <= low
+        colours = "diverging" if constant or two_sided else "sequential"
+    if colours == "diverging":
         low, high = field.centre - reach, field.centre + reach
-    return Legend(title, field.colours, low, high)
+    return Legend(title, colours, low, high)
 
 
 def _field(name: str) -> Field:

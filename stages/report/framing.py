@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +13,8 @@ from stages.report.results import Axis, Camera, Layer, Panel, Triple
 
 AZIMUTH = math.radians(-56)
 ELEVATION = math.radians(24)
+# A subject this share of the box away from its middle may be hidden from the usual side.
+OFF_CENTRE = 0.1
 # Room around the box for tick labels and titles, as a share of its size on the screen.
 MARGIN = 0.25
 # A side this much shorter than the longest is rounding: the data is flat, and is seen head-on.
@@ -28,7 +31,9 @@ def panel(
     bounds: Array,
     names: Sequence[str],
     proportions: tuple[float, float] = SPACE_PROPORTIONS,
+    subject: Array | None = None,
 ) -> Panel:
+    """If the bounds of a `subject` lie to one side of the box, the camera goes to that side."""
     low, high = bounds
     sides = high - low
     sides[sides <= FLAT * sides.max()] = 0
@@ -38,7 +43,8 @@ def panel(
         Axis(name, float(a), float(a + side), ticks(a, a + side, 2 + 3.5 * share), float(factor))
         for name, a, side, share, factor in zip(names, low, sides, shares, stretch)
     )
-    return Panel(title, tuple(layers), axes, _camera(low * stretch, sides * stretch))
+    offset = np.zeros(3) if subject is None else (subject - bounds).mean(axis=0) * stretch
+    return Panel(title, tuple(layers), axes, _camera(low * stretch, sides * stretch, offset))
 
 
 def ticks(low: float, high: float, count: float = 5) -> tuple[float, ...]:
@@ -55,7 +61,7 @@ def ticks(low: float, high: float, count: float = 5) -> tuple[float, ...]:
 def tick_labels(values: Sequence[float]) -> list[str]:
     """The shortest texts that tell the ticks apart."""
     for digits in range(4, 18):
-        labels = [f"{value:.{digits}g}" for value in values]
+        labels = [re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.{digits}g}") for value in values]
         if len(set(labels)) == len(labels):
             break
     return labels
@@ -80,8 +86,8 @@ def _stretch(sides: Array, proportions: tuple[float, float]) -> Array:
     return np.divide(STRETCHED_PROPORTION * reference, sides, out=np.ones(3), where=distorted)
 
 
-def _camera(corner: Array, sides: Array) -> Camera:
-    toward, up = _direction(sides)
+def _camera(corner: Array, sides: Array, offset: Array) -> Camera:
+    toward, up = _direction(sides, offset)
     offsets = sides * np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
     on_screen = (offsets @ screen_basis(toward, up)[:2].T).max(axis=0)
     half_width, half_height = on_screen + MARGIN * (on_screen.max() or 1.0)
@@ -92,14 +98,25 @@ def _camera(corner: Array, sides: Array) -> Camera:
     return Camera(_triple(focus + distance * toward), _triple(focus), _triple(up), reach)
 
 
-def _direction(sides: Array) -> tuple[Array, Array]:
+def _direction(sides: Array, offset: Array) -> tuple[Array, Array]:
     """The unit vector toward the camera, and up."""
     x, y, z = np.eye(3)
     for side, head_on in zip(sides[::-1], ((z, y), (-y, z), (x, z))):
         if side == 0:
             return head_on
-    level = math.cos(AZIMUTH) * x + math.sin(AZIMUTH) * y
-    return math.cos(ELEVATION) * level + math.sin(ELEVATION) * z, z
+    azimuth, elevation = AZIMUTH, ELEVATION
+    if np.linalg.norm(offset) > OFF_CENTRE * sides.max():
+        azimuth = _oblique(math.atan2(offset[1], offset[0]))
+        rise = math.atan2(offset[2], math.hypot(*offset[:2]))
+        elevation = _oblique(rise if rise < -ELEVATION else min(max(rise, ELEVATION), 1.0))
+    level = math.cos(azimuth) * x + math.sin(azimuth) * y
+    return math.cos(elevation) * level + math.sin(elevation) * z, z
+
+
+def _oblique(angle: float) -> float:
+    """The nearest angle from which no axis is seen end-on."""
+    quadrant, rest = divmod(angle, math.pi / 2)
+    return quadrant * math.pi / 2 + min(max(rest, ELEVATION), math.pi / 2 - ELEVATION)
 
 
 def _triple(vector: Array) -> Triple:

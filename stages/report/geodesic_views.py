@@ -7,8 +7,11 @@ from stages.report.colours import PALE
 from stages.report.layers import Drawn, Outlines, coloured, first_varying, layer, single
 from stages.report.results import View
 
+# In pixels. A curve needs some width to show its colours.
 CURVE_WIDTH = 5.0
-VEIL_OPACITY = 0.25
+# The curves drawn on a 2D manifold and their widths, the most telling first.
+CURVES = {"conjugate_locus": 3.0, "geodesic": 4.0, "sphere": 4.0, "rays": 1.0}
+SPHERE_OPACITY, MANIFOLD_OPACITY = 0.2, 0.45
 DEVIATIONS = {
     "signed_deviation": (
         "Signed deviation",
@@ -22,96 +25,87 @@ DEVIATIONS = {
 
 
 def geodesic_views(meshes: Outlines) -> Iterator[View]:
-    yield from _on_manifold(meshes)
-    yield from _sphere_fields(meshes)
-    yield from _curves(meshes)
-    yield from _interior(meshes)
+    for views in (_manifold, _sphere_fields, _curves, _interior):
+        yield from views(meshes)
 
 
-def _on_manifold(meshes: Outlines) -> Iterator[View]:
+def _manifold(meshes: Outlines) -> Iterator[View]:
     manifold = meshes.get("manifold")
-    if manifold is None or "scalar_curvature" not in manifold.ranges:
-        return
-    widths = {"spikes": 1.0, "rays": 1.5, "sphere": 4.0, "geodesic": 4.0, "conjugate_locus": 3.0}
-    curves: list[Drawn] = [
-        (meshes[name], [layer(name.replace("_", " ").capitalize(), meshes[name], width=width)])
-        for name, width in widths.items()
-        if name in meshes
-    ]
-    caption = "The manifold in the colours of its scalar curvature, with the curves found on it."
-    drawn = [coloured("Manifold", manifold, "scalar_curvature"), *curves]
-    yield single("manifold", "The manifold", caption, drawn)
+    if manifold and "scalar_curvature" in manifold.ranges:
+        curves: list[Drawn] = [
+            (meshes[name], [layer(name.replace("_", " ").capitalize(), meshes[name], width=width)])
+            for name, width in CURVES.items()
+            if name in meshes
+        ]
+        caption = "The manifold in the colours of its curvature, with the curves found on it."
+        drawn = [coloured("Manifold", manifold, "scalar_curvature"), *curves]
+        subject = curves[0][0] if curves else None
+        yield single("manifold", "The manifold", caption, drawn, subject=subject)
 
 
 def _sphere_fields(meshes: Outlines) -> Iterator[View]:
+    sphere, reference = meshes.get("sphere"), meshes.get("reference_sphere")
     for field, (title, caption) in DEVIATIONS.items():
         name = field.replace("_", "-")
-        for mesh, suffix, sphere in (
-            ("sphere", "", "geodesic sphere"),
-            ("reference_sphere", "-on-reference", "reference sphere"),
-        ):
-            if mesh in meshes and field in meshes[mesh].ranges:
-                drawn = [_front(sphere.capitalize(), meshes[mesh], field)]
-                yield single(name + suffix, f"{title} on the {sphere}", caption, drawn)
-    if "sphere" in meshes and "area_density" in meshes["sphere"].ranges:
+        if sphere and field in sphere.ranges:
+            drawn = _in_setting("Geodesic sphere", sphere, field, meshes)
+            yield single(name, f"{title} on the geodesic sphere", caption, drawn)
+        if reference and field in reference.ranges:
+            drawn = _in_setting("Reference sphere", reference, field, meshes)
+            yield single(f"{name}-on-reference", f"{title} on the reference sphere", caption, drawn)
+    if sphere and "area_density" in sphere.ranges:
         caption = (
             "The sphere's area element over that of flat space, in any chart: below 1 where rays "
             "are focused, above 1 where they spread."
         )
-        drawn = [_front("Geodesic sphere", meshes["sphere"], "area_density")]
+        drawn = _in_setting("Geodesic sphere", sphere, "area_density", meshes)
         yield single("area-density", "Area density", caption, drawn)
 
 
 def _curves(meshes: Outlines) -> Iterator[View]:
-    backdrop = _veil(meshes, "manifold", "Manifold", opacity=1.0)
-    if rays := meshes.get("rays"):
-        drawn = [coloured("Rays", rays, first_varying(rays, "s", "tau") or "tau"), *backdrop]
+    if (rays := meshes.get("rays")) and (field := first_varying(rays, "s", "tau")):
+        drawn = _in_setting("Rays", rays, field, meshes, width=2.0)
         yield single("rays", "The fan of rays", "A geodesic for each value of s.", drawn)
     if spikes := meshes.get("spikes"):
-        drawn = [coloured("Spikes", spikes, "tau"), *_veil(meshes, "sphere", "Geodesic sphere")]
+        drawn = _in_setting("Spikes", spikes, "tau", meshes, width=1.5)
+        drawn += _veil("Geodesic sphere", meshes.get("sphere"), SPHERE_OPACITY)
         caption = "The geodesics from the centre, each followed for the sphere's radius."
-        yield single("spikes", "The spike diagram", caption, [*drawn, *backdrop])
+        yield single("spikes", "The spike diagram", caption, drawn)
     if geodesic := meshes.get("geodesic"):
         checked = "pinn_error" in geodesic.ranges
-        curve = coloured(
-            "Geodesic", geodesic, "pinn_error" if checked else "tau", width=CURVE_WIDTH
-        )
+        drawn = _in_setting("Geodesic", geodesic, "pinn_error" if checked else "tau", meshes)
         shows = "the best PINN's distance from it" if checked else "its parameter"
-        caption = f"The geodesic, coloured by {shows}."
-        yield single("geodesic", "The geodesic", caption, [curve, *backdrop])
+        yield single("geodesic", "The geodesic", f"The geodesic, coloured by {shows}.", drawn)
     if locus := meshes.get("conjugate_locus"):
-        field = first_varying(locus, "conjugate_radius", "tau", *locus.ranges)
+        drawn = _in_setting("Conjugate locus", locus, "conjugate_radius", meshes)
         caption = "The first point on each ray from the centre at which neighbouring rays meet it."
-        if field:
-            drawn = [
-                _front("Conjugate locus", locus, field),
-                *_veil(meshes, "manifold", "Manifold"),
-            ]
-            yield single("conjugate-locus", "The conjugate locus", caption, drawn)
+        yield single("conjugate-locus", "The conjugate locus", caption, drawn)
 
 
 def _interior(meshes: Outlines) -> Iterator[View]:
     growth = meshes.get("growth")
-    if growth and (field := first_varying(growth, "area_density", "signed_deviation", "tau")):
-        drawn = [_front("Growing sphere", growth, field), *_veil(meshes, "manifold", "Manifold", 1)]
+    # On the pale manifold, a curve would vanish where its area density is near 1.
+    fields = ("displacement",) if "manifold" in meshes else ("area_density", "displacement")
+    if growth and (field := first_varying(growth, *fields)):
+        drawn = _in_setting("Growing sphere", growth, field, meshes)
         caption = "The sphere as its radius grows: press play in ParaView."
         yield single("growth", "The growing sphere", caption, drawn)
-    for name, title in (("ball", "The geodesic ball"), ("slices", "Slices of the geodesic ball")):
+    for name, title in (("ball", "The geodesic ball"), ("slices", "A slice of the geodesic ball")):
         ball = meshes.get(name)
-        if ball and (field := first_varying(ball, "distance", "scalar_curvature")):
+        if ball and "distance" in ball.ranges:
             caption = "The inside of the sphere, coloured by the distance from its centre."
-            yield single(name, title, caption, [coloured("Ball", ball, field)])
+            yield single(name, title, caption, [coloured("Ball", ball, "distance")])
 
 
-def _front(name: str, outline: Outline, field: str) -> Drawn:
-    """In two dimensions a front is a curve, which needs some width to show a colour."""
-    return coloured(
-        name, outline, field, **({"width": CURVE_WIDTH} if outline.shape == "line" else {})
-    )
+def _in_setting(
+    name: str, outline: Outline, field: str, meshes: Outlines, width: float = CURVE_WIDTH
+) -> list[Drawn]:
+    """A coloured mesh on the manifold, if the study draws that."""
+    style = {"width": width} if outline.shape == "line" else {}
+    manifold = _veil("Manifold", meshes.get("manifold"), MANIFOLD_OPACITY)
+    return [coloured(name, outline, field, **style), *manifold]
 
 
-def _veil(meshes: Outlines, mesh: str, name: str, opacity: float = VEIL_OPACITY) -> list[Drawn]:
-    """A pale mesh that gives the subject its setting, if the study has that mesh."""
-    if mesh not in meshes:
-        return []
-    return [(meshes[mesh], [layer(name, meshes[mesh], colour=PALE, opacity=opacity)])]
+def _veil(name: str, outline: Outline | None, opacity: float) -> list[Drawn]:
+    """A pale mesh that hides nothing."""
+    return [(outline, [layer(name, outline, colour=PALE, opacity=opacity)])] if outline else []

@@ -61,13 +61,17 @@ def single(
     caption: str,
     drawn: Sequence[Drawn],
     proportions: tuple[float, float] = framing.SPACE_PROPORTIONS,
+    subject: Outline | None = None,
 ) -> View:
-    """A view of one panel. Its first layer gives the legend, the axes and the time slider."""
+    """A view of one panel. Its first layer gives the legend, the axes and the time slider.
+
+    The camera faces that layer's mesh, or another `subject`.
+    """
     main, (first, *_) = drawn[0]
     assert first.field is not None
     bounds = framing.union(*(outline.bounds for outline, _ in drawn))
     layers = [each for _, some in drawn for each in some]
-    panel = framing.panel(title, layers, bounds, main.axes, proportions)
+    panel = framing.panel(title, layers, bounds, main.axes, proportions, (subject or main).bounds)
     return View(name, caption, ((panel,),), legend(first.field, main), timeline(main))
 
 

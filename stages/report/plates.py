@@ -17,7 +17,7 @@ FONT = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf/Dej
 TEXT = tuple(round(255 * channel) for channel in INK)
 
 # Lengths in pixels.
-GAP, TICK_GAP, LABEL_ROOM = 28, 14, 120
+GAP, TICK_GAP, LABEL_ROOM = 28, 14, 200
 TITLE_SIZE, LABEL_SIZE = 25, 19
 BAR_WIDTH, BAR_HEIGHT = 24, 380
 
@@ -35,13 +35,17 @@ def plate(view: View, images: Sequence[Sequence[Image.Image]]) -> Image.Image:
 def _labelled(image: Image.Image, panel: Panel) -> Image.Image:
     pixels = image.height / 2 / panel.camera.scale(image.width / image.height)
     roomy = ImageOps.expand(image, LABEL_ROOM, "white")
+    written = Image.new("1", roomy.size)
 
     def write(text: Image.Image, point: Array, outward: Array, gap: float) -> float:
         """Set a text just clear of a point. Returns how far out it reaches."""
         depth = np.abs(outward) @ text.size
         centre = (pixels * point + (gap + depth / 2) * outward) * (1, -1)
         x, y = np.round(centre + np.subtract(roomy.size, text.size) / 2).astype(int).tolist()
-        roomy.paste(TEXT, (x, y), ImageChops.invert(text.convert("L")))
+        box = (x, y, x + text.width, y + text.height)
+        if not written.crop(box).getbbox():  # Where two axes meet, so may their labels.
+            written.paste(1, box)
+            roomy.paste(TEXT, box, ImageChops.invert(text.convert("L")))
         return gap + depth
 
     for ruler in rulers(panel):
@@ -49,7 +53,8 @@ def _labelled(image: Image.Image, panel: Panel) -> Image.Image:
             write(_text(label, LABEL_SIZE), mark, ruler.outward, TICK_GAP)
             for label, mark in zip(ruler.labels, ruler.marks)
         ]
-        write(_text(ruler.title, TITLE_SIZE), ruler.middle, ruler.outward, max(reaches) + GAP / 4)
+        title = _title(ruler.title, TITLE_SIZE, beside=abs(ruler.outward[1]) < 1e-9)
+        write(title, ruler.middle, ruler.outward, max(reaches) + GAP / 4)
     return roomy
 
 
@@ -76,9 +81,12 @@ def _legend(legend: Legend) -> Image.Image:
         y = LABEL_SIZE + round((BAR_HEIGHT - 1) * (legend.high - mark) / (legend.high - legend.low))
         ImageDraw.Draw(scale).line((BAR_WIDTH, y, BAR_WIDTH + 6, y), fill=TEXT)
         scale.paste(label, (start, y - label.height // 2))
-    title = _text(legend.title, LABEL_SIZE + 2)
-    upright = len(legend.title) > 1
-    return _join([title.rotate(90 * upright, expand=True), scale], 0, gap=GAP // 3)
+    return _join([_title(legend.title, LABEL_SIZE + 2, beside=True), scale], 0, gap=GAP // 3)
+
+
+def _title(text: str, size: int, beside: bool) -> Image.Image:
+    """Beside an upright scale, anything longer than a symbol reads upward."""
+    return _text(text, size).rotate(90 * (beside and len(text) > 2), expand=True)
 
 
 def _text(text: str, size: int) -> Image.Image:

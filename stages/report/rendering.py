@@ -29,13 +29,15 @@ SIDES = {1: 1000, 2: 800, 3: 600}
 # Widths are given for a panel of this side, about that of ParaView's window.
 NOMINAL_SIDE = 720
 THUMBNAIL_REDUCTION = 3
+# Edges are smoothed by drawing larger, since Mesa's multisampling leaves gaps in wide lines.
+OVERSAMPLING = 2
 
 
 def main(folder: Path) -> None:
     vtkPolyDataMapper.SetResolveCoincidentTopologyToPolygonOffset()
     window = vtkRenderWindow()
     window.SetOffScreenRendering(True)
-    window.SetMultiSamples(4)
+    window.SetMultiSamples(0)
     renderer = vtkRenderer()
     renderer.SetBackground(1, 1, 1)
     vtkLightKit().AddLightsToRenderer(renderer)
@@ -54,10 +56,10 @@ def main(folder: Path) -> None:
 
 def _draw(renderer: vtkRenderer, datasets: Datasets, view: View, panel: Panel) -> Image.Image:
     side = SIDES[len(view.rows[0])]
-    zoom = max(side / NOMINAL_SIDE, 1.0)
+    zoom = OVERSAMPLING * max(side / NOMINAL_SIDE, 1.0)
     # Panels of a row differ little in shape, and one size for all keeps them level.
     reach = np.max([each.camera.reach for each in view.panels], axis=0)
-    width, height = np.ceil(side * reach / reach.max()).astype(int).tolist()
+    width, height = (OVERSAMPLING * np.ceil(side * reach / reach.max())).astype(int).tolist()
     renderer.RemoveAllViewProps()
     table = _lookup_table(view.legend)
     for layer in panel.layers:
@@ -75,7 +77,9 @@ def _draw(renderer: vtkRenderer, datasets: Datasets, view: View, panel: Panel) -
     window.Render()
     pixels = vtkUnsignedCharArray()
     window.GetPixelData(0, 0, width - 1, height - 1, True, pixels, False)
-    return Image.fromarray(vtk_to_numpy(pixels).reshape(height, width, 3)[::-1])
+    return Image.fromarray(vtk_to_numpy(pixels).reshape(height, width, 3)[::-1]).reduce(
+        OVERSAMPLING
+    )
 
 
 def _lookup_table(legend: Legend) -> vtkLookupTable:

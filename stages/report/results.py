@@ -74,7 +74,7 @@ class Layer:
     colour: Triple = (0.12, 0.12, 0.14)
     opacity: float = 1.0
     width: float = 1.0
-    ambient: float = 0.3
+    ambient: float = 0.4
     hollow: bool = False
     shift: Triple = (0.0, 0.0, 0.0)
     filters: tuple[Filter, ...] = ()

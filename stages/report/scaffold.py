@@ -36,7 +36,8 @@ def grid_lines(panel: Panel) -> Array:
             segment[:, marked], segment[:, wall] = place, far[wall]
             segment[:, along] = -half[along], half[along]
             segments.append(segment)
-    return np.array(segments)
+    # Moving them away changes nothing on the screen, but keeps them behind data that is flat.
+    return np.array(segments) - 0.05 * half.max() * _basis(panel)[2]
 
 
 def rulers(panel: Panel) -> Iterator[Ruler]:

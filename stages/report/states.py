@@ -22,7 +22,8 @@ READERS = {
 # ParaView's numbers for its enumerations.
 ANYWHERE, UPPER_LEFT, UPPER_CENTRE = 0, 4, 6
 UPRIGHT = 1
-ALL_BUT_TOP_EDGES = 0b001111
+# Labels on the top edges crowd the title, but only from the usual side are the others enough.
+NEAR_EDGES, ALL_EDGES = 0b001111, 0b111111
 CULL_FRONT_FACES = 402
 RGB_SPACE = 0
 NEVER_RESCALE = -1
@@ -256,10 +257,11 @@ def _render_view(state: State, view: View, index: int, shown: list[Proxy], time:
 
 
 def _axes_grid(panel: Panel) -> dict[str, Any]:
+    x, y, z = np.subtract(panel.camera.position, panel.camera.focus)
     properties = {
         "Visibility": 1,
         "ShowGrid": not panel.layers[0].hollow,
-        "AxesToLabel": ALL_BUT_TOP_EDGES,
+        "AxesToLabel": NEAR_EDGES if x >= 0 >= y and z >= 0 else ALL_EDGES,
         "GridColor": GRID,
         "DataScale": [axis.stretch for axis in panel.axes],
         "UseCustomBounds": 1,

@@ -1,0 +1,123 @@
+"""States, as the real ParaView loads them."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from pipeline.export import export
+from tests.conftest import PROJECT
+from tests.stages.report import samples
+
+pytestmark = pytest.mark.skipif(
+    not (shutil.which("pvpython") and shutil.which("Xvfb")) and not os.getenv("CI"),
+    reason="needs ParaView's pvpython, and Xvfb",
+)
+
+GALLERY = PROJECT / "paraview_states" / "gallery"
+PROBE = Path(__file__).with_name("paraview_probe.py")
+AWKWARD = "moved to café"
+# A thin curve covers about a hundredth of its picture.
+LEAST_COVERED = 0.003
+
+
+@pytest.fixture(scope="module")
+def display():
+    """One server for all the tests: starting one for each fails now and then."""
+    command = ["Xvfb", "-displayfd", "1", "-noreset", "-nolisten", "tcp"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        yield f":{int(server.stdout.readline())}"
+        server.terminate()
+
+
+@pytest.fixture
+def load(display, tmp_path_factory):
+    """Loads states or launchers from an unrelated folder, checks each, and says what they show."""
+
+    def load_all(paths):
+        assert paths
+        elsewhere = tmp_path_factory.mktemp("elsewhere")
+        (elsewhere / "order.json").write_text(json.dumps([str(path) for path in paths]))
+        environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+        process = subprocess.run(
+            ["pvpython", "--disable-registry", PROBE, "order.json", "answer.json"],
+            cwd=elsewhere,
+            env=environment | {"DISPLAY": display, "LP_NUM_THREADS": "0"},
+            capture_output=True,
+            encoding="utf-8",
+            timeout=900,
+        )
+        complaints = re.findall(r"LOADING .*\n(?:(?!LOADING).*\n)+|\A(?!LOADING).+", process.stderr)
+        assert (process.returncode, complaints) == (0, [])
+        answers = json.loads((elsewhere / "answer.json").read_text())
+        for path, seen in answers.items():
+            check(seen, path)
+        return {Path(path): seen for path, seen in answers.items()}
+
+    return load_all
+
+
+def check(seen, path):
+    assert seen["laid_out"], path
+    assert len(seen["legends"]) == 1 and seen["legends"][0], path
+    assert all(
+        len(titles) == 3 and titles[0] and "Axis" not in titles[0] for titles in seen["axes"]
+    )
+    assert not any(re.search(r"Reader|\.vt[ui]|\.pvd", name) for name in seen["names"]), path
+    for first, *_ in seen["layers"]:
+        assert first["points"] > 0 and first["array"] and first["range"], path
+        (low, high), (least, most) = first["legend"], first["range"]
+        slack = 1e-6 * (high - low)
+        assert low < high and low - slack <= least <= most <= high + slack, path
+    assert seen["picture"]["covered"] > LEAST_COVERED and seen["picture"]["border"] == 0, path
+    for file in seen["files"]:
+        assert Path(file).is_file(), path
+        if file.endswith(".pvd"):
+            steps = {float(m.get("timestep")) for m in ElementTree.parse(file).iter("DataSet")}
+            assert seen["steps"] == sorted(steps) and seen["time"] in steps, path
+            assert any(text.endswith(f" = {seen['time']:g}") for text in seen["texts"]), path
+
+
+def check_moved(load, folder, tmp_path):
+    moved = tmp_path / AWKWARD
+    shutil.copytree(folder, moved, ignore=shutil.ignore_patterns("artifacts", "members", "figures"))
+    for seen in load(sorted(moved.rglob("*.py"))).values():
+        assert all(Path(file).is_relative_to(moved.resolve()) for file in seen["files"])
+
+
+@pytest.mark.parametrize("run", ["default_run", "example_runs"])
+def test_a_run_opens_in_place_and_after_a_move(run, load, request, tmp_path):
+    out = request.getfixturevalue(run)
+    load(sorted(out.glob("paraview_states/*/*.pvsm")))
+    check_moved(load, out, tmp_path)
+
+
+def test_the_gallery_opens_from_a_clone_anywhere(load, tmp_path):
+    check_moved(load, GALLERY, tmp_path)
+
+
+def test_slices_open_mid_domain_with_their_value_and_markup_stays_text(load, tmp_path):
+    label = "</Text>&{0}'\"θ"
+    folders = samples.write_study(tmp_path / "<a> & 'b'", samples.slice_meshes(label))
+    seen = load([folders.states / "slices.pvsm", folders.states / "slices.py"])
+    for each in seen.values():
+        assert each["steps"] == [0, 0.25, 0.5, 0.75, 1]
+        assert "</Text>&{0}'\"theta = 0.5" in each["texts"]
+        assert each["axes"] == [["x", "y", "z"]]
+
+
+def test_an_export_opens_without_the_run(load, tmp_path):
+    folders = samples.write_study(
+        tmp_path / "run", samples.graph_meshes(("θ", "φ", "h"), height=1e6)
+    )
+    export([folders], tmp_path / AWKWARD)
+    shutil.rmtree(tmp_path / "run")
+    (seen,) = load([tmp_path / AWKWARD / "sample" / "surface.py"]).values()
+    assert [layers[0]["array"] for layers in seen["layers"]] == ["u", "g"]
+    assert seen["axes"] == 2 * [["theta", "phi", "h"]]
+    assert seen["picture"]["covered"] > 0.03  # Unstretched, it would be a line.

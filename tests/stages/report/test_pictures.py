@@ -1,0 +1,67 @@
+import base64
+import io
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from stages.mesh.results import Mesh
+from stages.problem.errors import Unavailable
+from stages.report.colours import palette
+from stages.report.models import CELLS_IN_A_LAYER, browser_models
+from stages.report.pictures import picture_files
+from stages.report.views import choose_views
+from tests.stages.report import samples
+
+
+def described(meshes):
+    outlines, files = samples.published(meshes)
+    return choose_views(outlines), [files, None]
+
+
+def test_every_view_has_a_picture_in_its_legend_s_colours():
+    views, files = described(samples.plane_meshes() | samples.slice_meshes())
+    pictures = picture_files(views, files)
+    assert len(pictures) == len(views) + 1
+    for view in views:
+        image = Image.open(io.BytesIO(pictures[f"figures/{view.name}.png"]))
+        # The legend takes less than the last quarter.
+        pixels = np.asarray(image, float)[::2, : image.width // 2 : 2].reshape(-1, 3)
+        coloured = pixels[np.ptp(pixels, axis=1) > 40][::7]
+        hues = coloured / np.linalg.norm(coloured, axis=1, keepdims=True)
+        known = palette(view.legend.colours)
+        likeness = (hues @ (known / np.linalg.norm(known, axis=1, keepdims=True)).T).max(axis=1)
+        assert len(coloured) > 2 and np.median(likeness) > 0.98, view.name
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="switches Mesa off")
+def test_without_opengl_the_message_says_what_to_install(monkeypatch):
+    for name, value in samples.NO_OPENGL.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(Unavailable, match="apt-get install"):
+        picture_files(*described(samples.graph_meshes()))
+
+
+def test_a_large_mesh_is_coarsened_for_the_browser_and_keeps_its_shape():
+    x, y = np.meshgrid(*2 * [np.linspace(-1, 1, 300)])
+    surface = samples.sheet(np.stack([x, y, x * y], axis=-1), {"u": x * y})
+    (model,) = browser_models(*described({"surface": surface}))
+    (layer,) = model["layers"]
+    points = np.frombuffer(base64.b64decode(layer["points"]), "<u2").reshape(-1, 3) / 32767.5 - 1
+    x, y, z = (points / model["half"]).T
+    np.testing.assert_allclose(z, x * y, atol=1e-3)
+    shades = np.frombuffer(base64.b64decode(layer["shades"]), "u1")
+    np.testing.assert_allclose(shades / 127 - 1, z, atol=0.01)
+    cells = np.frombuffer(base64.b64decode(layer["cells"]), "<u2").reshape(-1, 3)
+    (ax, bx), (ay, by) = (np.diff(axis[cells], axis=1).T for axis in (x, y))
+    assert len(cells) <= CELLS_IN_A_LAYER
+    assert abs((ax * by - ay * bx).sum()) / 2 == pytest.approx(4, rel=0.05)
+
+
+def test_a_curve_that_goes_nowhere_can_still_be_drawn():
+    fields = {"tau": np.array([0.0, 1.0])}
+    resting = Mesh(np.ones((2, 3)), "line", np.array([[0, 1]]), fields, samples.AXES)
+    views, files = described({"geodesic": resting})
+    assert len(browser_models(views, files)) == 1
+    assert "figures/geodesic.png" in picture_files(views, files)
