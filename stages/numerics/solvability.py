@@ -37,7 +37,7 @@ _SEARCH_STEPS = 25
 # Searches start around this many points where the source is large, at these shares of the domain.
 _STARTS = 12
 _SIZES = 0.5 ** np.arange(1, 13)
-# A condition must fail by more than this share: at equality a graph may exist, as a hemisphere does.
+# A condition must fail by more than this share: at equality there may be a graph, a hemisphere say.
 _MARGIN = 1e-7
 
 
@@ -50,7 +50,7 @@ def obstruction(problem: SurfaceProblem) -> str | None:
 
 
 def _overloaded_region(problem: SurfaceProblem) -> str | None:
-    """Giusti's condition: a graph's flux is below 1, so |∫ f| over a region is below its perimeter."""
+    """Giusti's condition: flux is below 1, so |∫ f| over a region is below its perimeter."""
     if problem.source.is_zero:
         return None
     domain, density, d = problem.domain, problem.density, problem.dimension
@@ -127,7 +127,7 @@ def _shell(ball: Ball, parameters: Array) -> Region:
 
 
 def _rings_too_far_apart(problem: SurfaceProblem) -> str | None:
-    """Finn's bound: no graph falls further than the round one that leaves the inner wall vertically."""
+    """Finn's bound: no graph falls further than the round one that starts vertically."""
     ball, d = problem.domain, problem.dimension
     if not (isinstance(ball, Ball) and ball.inner_radius):
         return None
@@ -142,7 +142,7 @@ def _rings_too_far_apart(problem: SurfaceProblem) -> str | None:
         if height > fall + _MARGIN * abs(fall):
             return (
                 f"No graph attains the boundary data: at {point_text(place)} the inner boundary is "
-                f"{height:.6g} {side} all of the outer one, and a graph spans at most {fall:.6g}."
+                f"{height:.6g} {side} all of the outer one, and it can be at most {fall:.6g} {side}."
             )
     return None
 

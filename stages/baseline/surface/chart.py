@@ -49,7 +49,7 @@ class Pullback:
 
 def pull_back(problem: SurfaceProblem, chart: Chart) -> Pullback:
     density, d = problem.density, problem.dimension
-    t = [sympy.Dummy(real=True) for _ in range(d)]
+    t = [sympy.Symbol(f"∂{index}", real=True) for index in range(d)]  # No user's name has a "∂".
     position, lengths, frame = _orthogonal_map(chart, t)
     place = dict(zip(problem.coordinates, position))
     jacobian = sympy.Mul(*lengths)

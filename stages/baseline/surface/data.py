@@ -64,7 +64,7 @@ def source_values(pullback: Pullback, axes: Axes) -> Array:
 
 
 def _gathering(axis: Axis, nodes: Array, weights: Array) -> Array:
-    """The L² projection onto each cell's polynomials, from values at `nodes` to the Gauss points."""
+    """The L² projection onto each cell's polynomials, from `nodes` to the Gauss points."""
 
     def legendre(t: Array) -> tuple[Array, Array]:
         cell = np.searchsorted(axis.breaks, t) - 1

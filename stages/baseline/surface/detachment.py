@@ -28,7 +28,7 @@ _PERSISTENCE = 0.8
 # and is gone this many times deeper, where at least this share of a true gap remains.
 _DEEPER, _LEAST_CORE = 12.0, 0.2
 # Any source pulls a surface off its wall in some sliver beside a jump in the data. That is put down
-# to the jump, while it is lower than the share above, and on average than this share, of its height.
+# to the jump if it is lower than the share above of the jump, and on average than this share.
 _SLIVER = 0.01
 # A gap may be spread over many cells if they are tiny, so it is sought no closer to the wall than
 # this depth, which falls by this factor from grid to grid.
@@ -119,7 +119,7 @@ def _gaps_at(
 
 
 def lasting_gap(histories: Iterable[Sequence[Gap]], shrinkage: float) -> Gap | None:
-    """The broadest of the walls' last gaps that has kept its size while the depth shrank so much."""
+    """The worst of the walls' last gaps that has kept its size while the depth shrank so much."""
     lasting = [history[-1] for history in histories if _has_lasted(history, shrinkage)]
     return max(lasting, key=lambda gap: (gap.broad, gap.largest), default=None)
 

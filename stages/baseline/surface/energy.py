@@ -18,6 +18,9 @@ Matrix = dict[tuple[int, int], Array]
 
 # On a nearly vertical wall the normal stiffness is lost to rounding; this much is always kept.
 _LEAST_STIFFNESS = 1e-12
+# A dual that has left the unit ball is divided by its squared length to this power. At ½ it would
+# land on the sphere, where the Hessian is nearly singular.
+_PULL = 0.6
 
 
 @dataclass(frozen=True)
@@ -117,7 +120,7 @@ class Energy:
         reach = sum(_row(before.form, a, before.normal) * after.normal[a] for a in indices)
         stretch = reach / before.density - before.density
         moved = [(after.normal[a] - dual[a] * stretch) / before.density for a in indices]
-        length = np.sqrt(np.maximum(_quadratic(after.form, moved), 1))
+        length = np.maximum(_quadratic(after.form, moved), 1) ** _PULL
         return [component / length for component in moved]
 
 

@@ -103,14 +103,16 @@ def next_grid(axes: Axes, coefficients: Array, suspect: Sequence[Face]) -> Axes 
     needs = [(error / largest + np.finfo(float).eps ** 2) ** power for error in errors]
     for index, side in suspect:
         needs[index][slice(-2, None) if side else slice(2)] = 1
-    before = math.prod(axis.cells for axis in axes)
+    before, growth = math.prod(axis.cells for axis in axes), scheme.growth
+    if not _fits(axes, [axis.cells * growth * _LEAST_GROWTH for axis in axes]):
+        growth *= _LEAST_GROWTH  # No grid will follow this one, so it may use all the room.
 
     def splits(scale: float) -> list[Array]:
         return [_parts(axis, scale * need) for axis, need in zip(axes, needs)]
 
     def is_too_fine(scale: float) -> bool:
         cells = [parts.sum() for parts in splits(scale)]
-        return math.prod(cells) > before * scheme.growth**d or not _fits(axes, cells)
+        return math.prod(cells) > before * growth**d or not _fits(axes, cells)
 
     scale = _SCALES[bisect.bisect(_SCALES[1:], False, key=is_too_fine)]
     finer = tuple(_split(axis, parts) for axis, parts in zip(axes, splits(scale)))

@@ -79,7 +79,7 @@ def _interleaved(count: int) -> Indices:
 
 
 def _overlaps(axis: Axis) -> tuple[Array, Array, dict[tuple[bool, bool], sparse.csr_array]]:
-    """The pairs of free splines that overlap, and their products (or their slopes') at the nodes."""
+    """The pairs of free splines that overlap, and the products of their values or slopes."""
     values, slopes = axis.values[:, axis.free], axis.slopes[:, axis.free]
     rows, columns = np.nonzero(values.T @ values)
     support = values.T != 0
@@ -133,7 +133,7 @@ Solver = BandedCholesky | ConjugateGradients
 
 
 def choose_solver(axes: Axes, convex: bool) -> Solver:
-    """Factorise where the band is narrow, and on the small grids that start a non-convex problem."""
+    """Factorise where the band is narrow, and on the first grids of a non-convex problem."""
     small = math.prod(axis.size for axis in axes) <= _SMALL_SYSTEM
     direct = len(axes) <= 2 or (small and not convex)
     return BandedCholesky(axes) if direct else ConjugateGradients(axes)

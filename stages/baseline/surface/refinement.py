@@ -41,7 +41,7 @@ _WIRE_SHARE, _CLOSEST_WIRE = 0.2, 1e-3
 
 @dataclass(frozen=True)
 class Request:
-    """`inherited` is the RMS error due to the walls' heights, where they are solutions themselves."""
+    """`inherited` is the RMS error due to walls whose heights are solutions themselves."""
 
     tolerance: float
     work: float
