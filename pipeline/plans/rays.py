@@ -5,7 +5,7 @@ from pipeline.plans.meshes import plan_mesh
 from pipeline.study.model import GeodesicStudy
 from stages.problem.geodesics import Rays
 
-_BLOCK = 16_384  # Rays in a job: about a second's work.
+_BLOCK = 16_384  # Rays in a job: under a second's work.
 
 
 def plan_rays(plan: Plan, study: GeodesicStudy) -> Job:

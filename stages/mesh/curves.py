@@ -21,7 +21,7 @@ def polylines(positions: Array, fields: dict[str, Array], axes: tuple[str, ...])
 
     Points that have no finite position are left out, with the segments that meet there.
     """
-    drawn = np.isfinite(positions).all(axis=-1)
+    drawn = np.isfinite(positions.sum(axis=-1))
     index = np.cumsum(drawn).reshape(drawn.shape) - 1
     segments = np.stack([index[:, :-1], index[:, 1:]], axis=-1)[drawn[:, :-1] & drawn[:, 1:]]
     arrays = {

@@ -1,13 +1,14 @@
 """The geodesic's section: the baseline's curve, and the PINNs beside it."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from stages.baseline.rays.results import Connections, Geodesic
 from stages.metrics.geodesic_seeds import score, seed_notes, seed_summary, seed_tables
 from stages.metrics.rays import STOPS
-from stages.metrics.results import Section, Table
+from stages.metrics.results import Cell, Section, Table
 from stages.pinn.geodesic.results import TrainedGeodesic
 from stages.problem.arrays import Array
 
@@ -26,7 +27,7 @@ def geodesic_section(
     """`networks` has None for each of `seeds` whose job failed."""
     found = geodesic.status != "not_found"
     measured = ("end", "tau", "length", "velocity", "kind", "drift", "error_estimate")
-    values = {"status": geodesic.status}
+    values: dict[str, Any] = {"status": geodesic.status}
     values |= {name: getattr(geodesic, name) if found else None for name in measured}
     headline, notes = list(_headline(geodesic)), list(_notes(geodesic, tolerance))
     best = geodesic.closest(networks)
@@ -36,7 +37,7 @@ def geodesic_section(
         tables += [_connections_table(names, geodesic.connections)] if found else []
     if seeds:
         scores = [score(geodesic, *pair, pinn_tolerance) for pair in zip(seeds, networks)]
-        values["pinn"], line = seed_summary(scores, best and best.seed)
+        values["pinn"], line = seed_summary(scores, best.seed if best else None)
         headline.append(("geodesic PINN", line))
         tables += seed_tables(names, scores)
         notes += seed_notes(scores)
@@ -84,7 +85,7 @@ def _curve_tables(
 ) -> Iterator[Table]:
     taus = np.linspace(0, geodesic.tau, _CURVE_ROWS)[: None if geodesic.status == "ok" else -1]
     curves = {"baseline": geodesic(taus)}
-    ends = [("baseline", geodesic.tau, *geodesic.end.tolist())]
+    ends: list[tuple[Cell, ...]] = [("baseline", geodesic.tau, *geodesic.end.tolist())]
     if best is not None:
         pinn = np.where(taus[:, None] <= best.tau, best(taus), np.nan)
         curves = {"baseline": geodesic.counterpart(best)(taus), "pinn": pinn}

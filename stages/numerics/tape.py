@@ -83,7 +83,7 @@ def _shortcut(name: str, operands: tuple[Number, ...]) -> Number | None:
         case ("multiply" | "divide", other, 1) | ("multiply", 1, other):
             return other
         case ("subtract", 0, other):
-            return -other
+            return apply("negative", other)
     return None
 
 

@@ -74,7 +74,7 @@ def prepare_scipy(metric: Metric, tolerance: float = TOLERANCE) -> Callable:
     return lambda velocities: np.array([end(velocity) for velocity in velocities])
 
 
-def prepare_diffrax(metric: Metric, tolerance: float = TOLERANCE, batch: int = 1000) -> Callable:
+def prepare_diffrax(metric: Metric, tolerance: float = TOLERANCE, batch: int = 100) -> Callable:
     """Dopri8 under `jit` and `vmap`, in batches that stay in the cache."""
     import diffrax
     import jax
@@ -99,11 +99,11 @@ def prepare_diffrax(metric: Metric, tolerance: float = TOLERANCE, batch: int = 1
     return lambda velocities: np.asarray(ends(velocities))
 
 
-def prepare_heyoka(metric: Metric, tolerance: float = TOLERANCE) -> Callable:
-    """Batch mode. Twice the recommended width is faster here, as it spreads Python's overhead."""
+def prepare_heyoka(metric: Metric, tolerance: float = TOLERANCE, registers: int = 2) -> Callable:
+    """Batch mode. One register's width is fastest on the full metric, and two on Sol."""
     import heyoka
 
-    state, width = heyoka.make_vars(*"xyzuvw"), 2 * heyoka.recommended_simd_size()
+    state, width = heyoka.make_vars(*"xyzuvw"), registers * heyoka.recommended_simd_size()
     system = list(zip(state, _slope(metric, heyoka)(state)))
     solver = heyoka.taylor_adaptive_batch(system, np.zeros((6, width)), tol=tolerance)
 

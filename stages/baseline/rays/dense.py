@@ -48,9 +48,10 @@ def integrate(metric: Metric, problem: InitialValues, tolerance: float, budget: 
 def _steps(native: Native, state: Array, end: float, tolerance: float) -> Iterator[DOP853]:
     """The solver after each step. Errors are weighed just as they are in a batch of rays."""
     n, longest = len(state) // 2, _LONGEST_STEP * end
+    force, look = native.at_a_point("force"), native.at_a_point("survey")
 
     def slope(_: float, state: Array) -> Array:
-        return np.concatenate([state[n:], native.evaluate("force", state)])
+        return np.concatenate([state[n:], force(state)])
 
     def start(tau: float, state: Array, step: float) -> DOP853:
         return DOP853(slope, tau, state, end, longest, first_step=step)
@@ -64,7 +65,7 @@ def _steps(native: Native, state: Array, end: float, tolerance: float) -> Iterat
 
     solver = start(0.0, state, longest)
     while solver.status == "running":
-        seen = Survey.unpack(list(native.evaluate("survey", solver.y)), n)
+        seen = Survey.unpack(look(solver.y).tolist(), n)
         if seen.blurred:
             return
         if not advance(solver, seen, tolerance):

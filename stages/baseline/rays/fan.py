@@ -11,8 +11,8 @@ from stages.baseline.rays.vectors import kinds
 from stages.problem.geodesics import Metric, Rays
 
 # Points on a ray: a small fan is smooth under zoom, and a large one stays near this total.
-_MOST_SAMPLES, _LEAST_SAMPLES, _TOTAL_SAMPLES = 513, 3, 2_000_000
-_LONGEST_STEP = 1 / 64  # As a share of τ, however few the samples.
+_MOST_SAMPLES, _LEAST_SAMPLES, _TOTAL_SAMPLES = 257, 3, 500_000
+_LONGEST_STEP = 1 / 16  # As a share of τ, however few the samples.
 
 
 def trace_fan(metric: Metric, rays: Rays, tolerance: float, whole_count: int) -> Fan:

@@ -9,15 +9,16 @@ from dataclasses import replace
 import numpy as np
 
 from stages.baseline.rays.accuracy import norm_drift, relative_error
-from stages.baseline.rays.dense import integrate
+from stages.baseline.rays.dense import Steps, integrate
 from stages.baseline.rays.results import KINDS, Geodesic, Status
 from stages.baseline.rays.tracer import trace
 from stages.baseline.rays.two_points import connect, tied
 from stages.baseline.rays.vectors import kinds, speeds
-from stages.problem.geodesics import GeodesicProblem, InitialValues, Metric, TwoPoints
+from stages.problem.arrays import Array
+from stages.problem.geodesics import GeodesicProblem, InitialValues, Metric
 
 STEP_BUDGET = 200_000
-"""Some thousands of orbits, and about a minute of SciPy."""
+"""Some thousands of orbits, or a minute or two of SciPy."""
 # Steps' errors add up, and the polynomials between the steps are an order less accurate.
 _STEP_SHARE = 1e-3
 _FINEST = 1e-15  # Below this a step's error estimate is rounding.
@@ -29,27 +30,42 @@ _MOST_TIES = 3  # The mirror images that symmetry usually gives.
 
 def solve_geodesic(metric: Metric, problem: GeodesicProblem, tolerance: float) -> Geodesic:
     tolerance = max(_STEP_SHARE * tolerance, _FINEST)
-    if isinstance(problem, TwoPoints):
-        return _shortest(metric, problem, tolerance)
-    return _follow(metric, problem, tolerance)
-
-
-def _shortest(metric: Metric, problem: TwoPoints, tolerance: float) -> Geodesic:
+    if isinstance(problem, InitialValues):
+        return _follow(metric, problem, tolerance)[0]
     found = connect(metric, problem, tolerance)
     if not len(found.lengths):
-        still = _follow(metric, InitialValues(problem.start, 0 * problem.start, 0.0), tolerance)
-        return replace(still, status="not_found", connections=found)
+        still = InitialValues(problem.start, np.zeros_like(problem.start), 0.0)
+        return replace(_follow(metric, still, tolerance)[0], status="not_found", connections=found)
     first, *ties = (
-        _follow(metric, InitialValues(problem.start, velocity, 1.0), tolerance)
-        for velocity in found.velocities[tied(found.lengths)][: 1 + _MOST_TIES]
+        _join(metric, problem.start, found.velocities[k], found.ends[k], tolerance)
+        for k in np.flatnonzero(tied(found.lengths))[: 1 + _MOST_TIES]
     )
-    chord = np.array([problem.start, found.ends[0]])
-    miss = float(relative_error(np.array([problem.start, first.end]), chord))
-    error = max(first.error_estimate, miss)
-    return replace(first, error_estimate=error, connections=found, ties=tuple(ties))
+    found = replace(found, lengths=np.append(first.length, found.lengths[1:]))
+    return replace(first, connections=found, ties=tuple(ties))
 
 
-def _follow(metric: Metric, problem: InitialValues, tolerance: float) -> Geodesic:
+def _join(metric: Metric, start: Array, velocity: Array, end: Array, tolerance: float) -> Geodesic:
+    """The geodesic that is aimed at `end`."""
+    geodesic, steps = _follow(metric, InitialValues(start, velocity, 1.0), tolerance)
+    miss = relative_error(np.array([start, geodesic.end]), np.array([start, end]))
+    if geodesic.kind == "riemannian" and geodesic.length > 0:
+        geodesic = replace(geodesic, length=_length_to(metric, steps, end))
+    return replace(geodesic, error_estimate=max(geodesic.error_estimate, float(miss)))
+
+
+def _length_to(metric: Metric, steps: Steps, end: Array) -> float:
+    """The computed path's own length, carried on to `end`.
+
+    Length is stationary, so this feels the path's errors only to second order. That matters beside
+    a pole of the chart, where rounding changes the speed.
+    """
+    points, velocities = np.hsplit(steps.states, 2)
+    speed = speeds(metric, points, velocities)
+    further = speeds(metric, points[-1], velocities[-1] + (end - points[-1])) - speed[-1]
+    return float(np.trapezoid(speed, steps.knots) + further)
+
+
+def _follow(metric: Metric, problem: InitialValues, tolerance: float) -> tuple[Geodesic, Steps]:
     start, velocity, n = problem.start, problem.velocity, metric.dimension
     coarse, longest = _COARSER * tolerance, problem.tau / _CHECKS
     fate = trace(metric, start, velocity[None], problem.tau, coarse, None, longest, STEP_BUDGET)
@@ -61,6 +77,7 @@ def _follow(metric: Metric, problem: InitialValues, tolerance: float) -> Geodesi
     geodesic = Geodesic(
         status=Status(fate.status[0]).label,
         tau=tau,
+        start=start,
         velocity=velocity,
         end=steps.states[-1, :n],
         kind=KINDS[kinds(metric, start, velocity)],
@@ -73,4 +90,4 @@ def _follow(metric: Metric, problem: InitialValues, tolerance: float) -> Geodesi
     if not geodesic.stops_at(reached) or (geodesic.status == "ok" and tau < reached):
         geodesic = replace(geodesic, status=Status.UNRESOLVED.label)
     second = trace(metric, start, velocity[None], checks, coarse).points[0]
-    return replace(geodesic, error_estimate=float(relative_error(second, geodesic(checks))))
+    return replace(geodesic, error_estimate=float(relative_error(second, geodesic(checks)))), steps

@@ -5,7 +5,7 @@ from the rows, and overwrites the first of them with its outputs.
 """
 
 import ctypes
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 
 import llvmlite.binding as llvm
@@ -15,6 +15,8 @@ from stages.baseline.rays.assembly import LANES, assemble
 from stages.numerics.program import Program
 from stages.problem.arrays import Array
 
+# Lines of assembly. Past this (a full 7 × 7 metric) optimising costs more than it saves.
+_MOST_OPTIMISED = 40_000
 _Driver = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3, *[ctypes.c_int64] * 3)
 
 
@@ -37,12 +39,18 @@ class Native:
         constants = self._constants.ctypes.data
         self._drive(self._addresses[name], constants, table.ctypes.data, rows, groups, rounds)
 
-    def evaluate(self, name: str, inputs: Array) -> Array:
-        """The program's outputs at one point."""
-        table = np.empty((1, self.rows(name), LANES))
-        table[0, : len(inputs)] = inputs[:, None]
-        self.run(name, table)
-        return table[0, : len(self.programs[name].outputs), 0]
+    def at_a_point(self, name: str) -> Callable[[Array], Array]:
+        """The program as a function of one point, for one thread. A call overwrites the last result."""
+        program, table = self.programs[name], np.empty((1, self.rows(name), LANES))
+        inputs, outputs = table[0, : program.inputs].T, table[0, : len(program.outputs), 0]
+        pointers = self._addresses[name], self._constants.ctypes.data, table.ctypes.data
+
+        def evaluate(point: Array) -> Array:
+            inputs[:] = point
+            self._drive(*pointers, 0, 1, 1)
+            return outputs
+
+        return evaluate
 
     def rows(self, name: str) -> int:
         return max(self.programs[name].inputs, len(self.programs[name].outputs))
@@ -62,8 +70,9 @@ def from_lanes(table: Array, count: int) -> Array:
 def _compile(text: str) -> llvm.ExecutionEngine:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
+    optimise = text.count("\n") < _MOST_OPTIMISED
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        cpu=llvm.get_host_cpu_name(), features=_host_features(), opt=1, jit=True
+        cpu=llvm.get_host_cpu_name(), features=_host_features(), opt=int(optimise), jit=True
     )
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(text), machine)
     engine.finalize_object()

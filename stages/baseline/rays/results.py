@@ -112,6 +112,7 @@ class Geodesic:
 
     status: str
     tau: float
+    start: Array
     velocity: Array
     end: Array
     kind: str

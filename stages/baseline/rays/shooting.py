@@ -47,7 +47,7 @@ class Shooting:
 
     @cached_property
     def end_coframe(self) -> Array:
-        return np.linalg.inv(frame(self.metric, self.points.end))
+        return np.linalg.inv(frame(self.metric, self.points.end)).astype(float)
 
     @cached_property
     def periods(self) -> Array:

@@ -101,14 +101,14 @@ def _attempt(equations: _Equations, lane: list[Number]) -> list[Number]:
     n, margins = equations.metric.dimension, len(equations.metric.domain)
     tau, target = lane[TAU], lane[TARGET]
     running = (lane[STATUS] < Status.LEFT_DOMAIN) & (tau < target)
-    *state, seen = equations.split(lane)
+    x, v, force, seen = equations.split(lane)
     before = Survey.unpack(seen, n)
     wanted = minimum(lane[STEP], lane[MAX_STEP])
     furthest = minimum(target, tau + maximum(before.clearance, NARROWEST * lane[MAX_STEP]))
     end = minimum(tau + wanted, furthest)
     length = end - tau
 
-    positions, velocities, stages = _stages(equations, *state, length)
+    positions, velocities, stages = _stages(equations, x, v, force, length)
     sight = equations.look(positions, velocities)
     after = Survey.unpack(sight, n)
 

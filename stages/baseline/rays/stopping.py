@@ -24,8 +24,9 @@ from stages.numerics.tape import Number, dot, maximum, minimum, replay, where
 from stages.problem.geodesics import Metric
 
 EPSILON = sys.float_info.epsilon
-# With only three digits of w left, the ray can't be told from one that has hit w's zero.
-NOISE_LIMIT = 1e-3
+# With three digits of a determinant left, or barely the sign of a margin, the ray can't be told
+# from one that has hit the zero.
+_NOISE_LIMIT, _MARGIN_NOISE_LIMIT = 1e-3, 0.1
 # Steps this small a share of τ converge on a finite τ. An endless approach takes about 40 e-folds.
 _ABRUPT = 1e-3
 # A margin that shrinks by this share in one of the last steps vanishes where the ray stops.
@@ -68,7 +69,7 @@ class Survey:
 
     @property
     def blurred(self) -> Number:
-        return self.noise + self.margin_noise > NOISE_LIMIT
+        return (self.noise > _NOISE_LIMIT) | (self.margin_noise > _MARGIN_NOISE_LIMIT)
 
 
 def survey(metric: Metric, point: list[Number], velocity: list[Number]) -> Survey:

@@ -35,7 +35,7 @@ def connect(metric: Metric, points: TwoPoints, tolerance: float) -> Connections:
     ends = _images(shooting)
     chords = np.linalg.solve(shooting.start_frame, (ends - points.start).T).T
     if not chords[0].any():
-        return Connections(chords[:1], ends[:1], np.zeros(1), 0.0)
+        return Connections(np.zeros_like(ends[:1]), ends[:1], np.zeros(1), 0.0)
     chord_length = _chord_length(metric, points.start, ends[0])
     guesses = np.concatenate([share * chords for share in _CHORD_SHARES])
     aims = shooting.solve(guesses, _SEARCH)[0]

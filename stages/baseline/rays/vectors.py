@@ -7,7 +7,7 @@ import numpy as np
 
 from stages.baseline.rays.results import KINDS
 from stages.numerics.compiled import compile_formulas
-from stages.problem.arrays import Array, Indices
+from stages.problem.arrays import Array, Indices, Mask
 from stages.problem.geodesics import Metric
 
 # g(v, v) counts as zero below this share of its terms' sizes: what solving for v leaves of it.
@@ -43,7 +43,7 @@ def kinds(metric: Metric, points: Array, velocities: Array) -> Indices:
     return np.select(list(cases.values()), list(map(KINDS.index, cases)), KINDS.index("spacelike"))
 
 
-def definite(metric: Metric, points: Array) -> Array:
+def definite(metric: Metric, points: Array) -> Mask:
     values = _principal_axes(metric, points)[0]
     return np.sign(values[..., 0]) == np.sign(values[..., -1])
 

@@ -143,6 +143,12 @@ def test_wgs84_agrees_with_geographiclib_near_antipodes(seed):
     assert join(wgs84(), start, end).length == pytest.approx(expected, abs=1e-4)
 
 
+def test_wgs84_is_right_within_metres_of_a_pole():
+    start, end = [-71.6, -119.5], [44.4, 60.5 + 2e-6]
+    expected = GeographicLib.WGS84.Inverse(*start, *end)["s12"]
+    assert join(wgs84(), start, end).length == pytest.approx(expected, abs=1e-4)
+
+
 def test_two_events_are_joined_in_spacetime():
     geodesic = join(diagonal((t, x), [-1, 1]), [0, 0], [5, 3])
     assert (geodesic.kind, geodesic.length) == ("timelike", pytest.approx(4))
