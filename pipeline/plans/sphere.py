@@ -11,7 +11,7 @@ SOLVERS, MESHES = "stages.baseline.sphere", "stages.mesh.sphere"
 BLOCK_SIZE = 65_536
 # A polar grid's spikes are thinned along with its growth; more than these would hide one another.
 POLAR_SPIKES, FITTED_SPIKES = 2500, 500
-CURVES = ("baseline/geodesic", "baseline/rays", "baseline/sphere-layers")
+CURVES = ("baseline/geodesic", "baseline/rays-", "baseline/sphere-layers")
 
 
 def plan_sphere(plan: Plan, study: GeodesicStudy) -> Job:
@@ -42,7 +42,7 @@ def plan_manifold(plan: Plan, study: GeodesicStudy) -> None:
     """Call it after the curves are planned: the surface is drawn around them."""
     metric = study.metric
     valued = metric.matrix.free_symbols <= set(metric.coordinates)
-    curves = [plan.jobs[name].optional for name in CURVES if name in plan.jobs]
+    curves = [job.optional for name, job in plan.jobs.items() if name.startswith(CURVES)]
     if metric.dimension == 2 and valued:
         plan_mesh(
             plan,

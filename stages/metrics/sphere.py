@@ -122,9 +122,9 @@ def _notes(metric: Metric, measures: Measures, stopped: int) -> Iterator[str]:
             "front is still drawn; the ball and the curves against radius stop there."
         )
     elif measures.integrals and not measures.integrals.converged:
-        yield f"The budget of rays ran out before the {subject} met the tolerance: see their errors."
+        yield f"The {subject} fall short of the tolerance: see their estimated errors."
     if stopped:
-        yield f"{stopped:,} rays stopped early. They are drawn where they stopped, marked by status."
+        yield f"{stopped:,} rays stopped early. They are drawn where they stopped, and marked."
     if metric.dimension > 3:
         names = ", ".join(x.name for x in metric.coordinates[:3])
         yield f"The drawn front is the part whose rays set out along {names}."

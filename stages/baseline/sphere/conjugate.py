@@ -18,8 +18,8 @@ FORESIGHT = 1.5
 SUBDIVISIONS, PASSES = 24, 2
 STARTS = 12
 ACCURACY = 1e-9
-# The tracer's steps resolve the Jacobi fields, so as many radii do.
-MOST_RADII = 512
+# At a coarse tolerance the tracer takes about one step for each radian that a Jacobi field turns.
+COARSE, RADII_PER_STEP, MOST_RADII = 1e-6, 3, 512
 
 
 def first_conjugate(rays: ExponentialMap, scouts: Scouts) -> Event | None:
@@ -41,19 +41,18 @@ def first_conjugate(rays: ExponentialMap, scouts: Scouts) -> Event | None:
         lambda directions, _: conjugate_radii(rays, directions, radii),
         scouts.directions[starts],
         scouts.reach[starts],
-        ACCURACY * radii[-1],
+        ACCURACY,
     )
     if found.min() > horizon * (1 + ACCURACY):
         return None
-    radius, direction = min(float(found.min()), horizon), directions[found.argmin()]
-    point = rays.trace(direction[None], np.array([radius])).ends[0]
-    return Event("past_conjugate", radius, direction, point)
+    return rays.event("past_conjugate", directions[found.argmin()], min(found.min(), horizon))
 
 
 def resolving_radii(rays: ExponentialMap, directions: Array, horizon: float) -> Array:
     sample = directions[:: max(len(directions) // 64, 1)]
-    steps = np.median(rays.trace(sample, np.array([horizon]), jacobi=True).steps)
-    return scouting_radii(horizon, rays.guards, int(np.clip(steps, RADII, MOST_RADII)))
+    steps = rays.with_tolerance(COARSE).trace(sample, np.array([horizon]), jacobi=True).steps
+    count = np.clip(RADII_PER_STEP * np.median(steps), RADII, MOST_RADII)
+    return scouting_radii(horizon, rays.guards, int(count))
 
 
 def conjugate_radii(rays: ExponentialMap, directions: Array, radii: Array) -> Array:

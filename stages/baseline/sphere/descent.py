@@ -13,7 +13,7 @@ Objective = Callable[[Array, Indices], Array]
 
 ITERATIONS = 30
 # Differences are taken over this share of the trust radius.
-STENCIL = 1 / 16
+STENCIL = 1 / 64
 # A start is given up when its trust radius has shrunk by this factor.
 EXHAUSTED = 1e-7
 
@@ -21,7 +21,7 @@ EXHAUSTED = 1e-7
 def descend(
     objective: Objective, starts: Array, reach: Array, gain: Array | float
 ) -> tuple[Array, Array]:
-    """Local minima and their values, found in steps of about `reach`, to within `gain`."""
+    """Local minima of a positive objective, in steps of about `reach`, to a relative `gain`."""
     stencil = _stencil(starts.shape[1] - 1)
     best, trial, radius = starts.copy(), starts.copy(), reach.copy()
     lowest = np.full(len(starts), np.inf)
@@ -46,7 +46,7 @@ def descend(
         )
         moved = turned(trial[active], (step * move)[:, None])[:, 0]
         trial[active] = np.where(modelled[:, None], moved, best[active])
-        finished = (modelled & (expected < gains[active])) | (
+        finished = (modelled & (expected < gains[active] * lowest[active])) | (
             radius[active] < EXHAUSTED * reach[active]
         )
         active = active[~finished & np.isfinite(lowest[active])]

@@ -12,6 +12,7 @@ import numpy as np
 from stages.baseline.rays.results import Traces
 from stages.baseline.rays.tracer import trace
 from stages.baseline.sphere.directions import normalized, tangents
+from stages.baseline.sphere.results import Event, Fault
 from stages.numerics.compiled import compile_formulas
 from stages.problem.arrays import Array, Mask
 from stages.problem.errors import InputError
@@ -65,6 +66,13 @@ class ExponentialMap:
         velocities = directions @ self.frame.T
         traces = trace(self.metric, self.center, velocities, taus, self.tolerance, variations)
         return _only(traces, order < radii.shape[1]) if guards.size else traces
+
+    def event(self, fault: Fault, direction: Array, radius: float) -> Event:
+        point = self.trace(direction[None], np.array([radius])).ends[0]
+        return Event(fault, radius, direction, point)
+
+    def with_tolerance(self, tolerance: float) -> "ExponentialMap":
+        return ExponentialMap(self.metric, self.center, tolerance, self.guards)
 
     def chunks(self, rays: int, radii: int) -> list[slice]:
         size = max(SAMPLES_PER_CHUNK // (radii + len(self.guards)), 1)

@@ -16,8 +16,8 @@ from stages.problem.geodesics import Metric, Sphere
 
 # The status needs this much of the tracer, whatever accuracy is asked of area and volume.
 LOOSEST_TOLERANCE = 1e-10
-# Quadrature is refined to this multiple of the tolerance.
-TARGET_FACTOR = 400
+# Quadrature is refined to this multiple of the tolerance; above 4D each digit costs far more.
+TARGET_FACTOR, HIGH_DIMENSION_FACTOR = 400, 400_000
 RAY_BUDGET = 200_000
 # After an event only curves are wanted, and the integrand may be singular at the event itself.
 SHORT_OF_EVENT, CURVE_TARGET, CURVE_BUDGET = 0.98, 1e-7, 10_000
@@ -36,11 +36,12 @@ MOST_HINTS = 64
 
 def measure(metric: Metric, sphere: Sphere, tolerance: float) -> Measures:
     rays = ExponentialMap(metric, sphere.center, min(tolerance, LOOSEST_TOLERANCE))
+    target = tolerance * (TARGET_FACTOR if metric.dimension <= 4 else HIGH_DIMENSION_FACTOR)
     hints = np.empty((0, metric.dimension))
     for _ in range(SEARCHES):
         rays, first, conjugate, spots = _search(rays, sphere.radius, hints)
         try:
-            integrals = _integrals(rays, sphere.radius, first, spots, TARGET_FACTOR * tolerance)
+            integrals = _integrals(rays, sphere.radius, first, spots, target)
             return Measures(first, conjugate, integrals, rays.guards)
         except IrregularRaysError as error:
             hints = np.concatenate([hints, error.directions[:MOST_HINTS]])

@@ -1,16 +1,12 @@
-"""Following each witness down to where it vanishes first, or to the bottom of a narrow dip.
-
-The front first touches a zero set where the witness is least on it. So a pursuit minimises over
-one front, looks ahead along the best ray, moves the front most of the way, and repeats.
-"""
+"""The walls, singularities and narrow features that the front meets, between the scouts too."""
 
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from stages.baseline.rays.results import Status
-from stages.baseline.sphere.descent import descend
 from stages.baseline.sphere.exponential import ExponentialMap
+from stages.baseline.sphere.pursuit import ACCURACY, Find, Pursuit, heights, pursue
 from stages.baseline.sphere.results import TIE, Event, Fault
 from stages.baseline.sphere.scouts import Scouts
 from stages.baseline.sphere.spots import Spot, spot_at
@@ -20,14 +16,13 @@ from stages.problem.arrays import Array, Indices
 # Beside a zero, log|witness| differs by more than this between neighbouring samples.
 UNRESOLVED = 0.3
 STARTS_PER_FRONT, STARTS = 6, 48
-# A look ahead spans four gaps, and leaves the front an eighth of a gap short of its target.
-AHEAD = np.linspace(0, 4, 65)
-ZOOM = 8
-ROUNDS = 40
-# A dip is resolved once this many samples of a look are within a factor of two of its bottom.
-DIP_SAMPLES = 8
-# A zero is located to this share of its radius.
-ACCURACY = 1e-7
+# Far from a zero as a pursuit's accuracy goes, and close to it as the metric goes.
+NEARBY = 1e-3
+STOPS: dict[int, Fault] = {
+    Status.LEFT_DOMAIN: "left_domain",
+    Status.SINGULAR: "singular",
+    Status.UNRESOLVED: "unresolved",
+}
 
 
 def find_obstacles(rays: ExponentialMap, scouts: Scouts) -> tuple[list[Event], list[Spot]]:
@@ -39,15 +34,18 @@ def find_obstacles(rays: ExponentialMap, scouts: Scouts) -> tuple[list[Event], l
         return min([horizon, *(event.radius * (1 + TIE) for event in events)])
 
     for witness in witnesses(rays, horizon):
-        for direction, radius, width in _finds(rays, witness, scouts, limit):
-            if width:
+        for find in _finds(rays, witness, scouts, limit):
+            direction, radius, width = find.direction, find.radius, find.width
+            if not width:
+                fault = _fault(rays, witness, direction, radius, horizon)
+                if fault:
+                    events.append(rays.event(fault, direction, radius))
+                    continue
+                width = _chord(rays, witness, direction, radius, horizon) / 2
+                radius += width
+            # Only a part of the metric's own formula can make a bump, or reach in from beyond.
+            if width and witness.kind == "suspect":
                 spots.append(spot_at(rays, witness.function, direction, radius, width))
-            elif witness.kind != "suspect" or _is_rough(rays, direction, radius, horizon):
-                point = rays.trace(direction[None], np.array([radius])).ends[0]
-                fault: Fault = "left_domain" if witness.kind == "wall" else "singular"
-                events.append(Event(fault, radius, direction, point))
-            elif half := _chord(rays, witness, direction, radius, horizon) / 2:
-                spots.append(spot_at(rays, witness.function, direction, radius + half, half))
     return events, spots
 
 
@@ -62,101 +60,55 @@ def _stops(rays: ExponentialMap, scouts: Scouts) -> list[Event]:
         for code in np.unique(traces.status[traces.status != Status.OK])
     ]
     return [
-        Event(Status(traces.status[i]).label, float(traces.reached[i]), stopped[i], traces.ends[i])
+        Event(STOPS[traces.status[i]], float(traces.reached[i]), stopped[i], traces.ends[i])
         for i in firsts
     ]
 
 
-def _heights(rays: ExponentialMap, witness: Witness, points: Array) -> Array:
-    """log|witness| along rays (m, k, n): −∞ once it has changed sign or the ray has stopped."""
-    with np.errstate(all="ignore"):
-        values = witness.function(points) * np.sign(witness.function(rays.center))
-        alive = (values > 0) & ~np.isnan(points[..., 0])
-        return np.where(np.logical_and.accumulate(alive, axis=1), np.log(values), -np.inf)
-
-
 def _finds(
     rays: ExponentialMap, witness: Witness, scouts: Scouts, limit: Callable[[], float]
-) -> Iterator[tuple[Array, float, float]]:
-    """(direction, radius, width) of each dip of the witness; a zero has no width.
-
-    The nearest come first, so that the `limit` which they set spares the search for the rest.
-    """
+) -> Iterator[Find]:
+    """The nearest come first, so that the `limit` which they set spares the search for the rest."""
     if witness.function(rays.center) == 0:
-        yield scouts.directions[0], 0.0, 0.0
+        yield Find(scouts.directions[0], 0.0)
         return
-    starts = _starts(scouts, _heights(rays, witness, scouts.points))
+    starts = _starts(scouts, heights(rays, witness.function, scouts.points))
+    gaps, reach = np.diff(scouts.radii), scouts.reach
     for first in range(0, len(starts), STARTS_PER_FRONT):
-        batch = starts[first : first + STARTS_PER_FRONT]
-        ray, front = batch[scouts.radii[batch[:, 1] - 1] < limit()].T
-        if len(ray):
-            gaps = scouts.radii[front] - scouts.radii[front - 1]
-            start = scouts.directions[ray], scouts.radii[front - 1], gaps, scouts.reach[ray]
-            yield from _pursue(rays, witness, *start, limit())
+        pursuits = [
+            Pursuit(scouts.directions[ray], scouts.radii[k], gaps[k], reach[ray] / gaps[k])
+            for ray, k in starts[first : first + STARTS_PER_FRONT] - [0, 1]
+            if scouts.radii[k] < limit()
+        ]
+        yield from pursue(rays, witness.function, pursuits, limit())
 
 
-def _starts(scouts: Scouts, heights: Array) -> Indices:
+def _starts(scouts: Scouts, levels: Array) -> Indices:
     """(ray, front) of the basins that the scouts don't resolve: the nearest and lowest first."""
-    highest = scouts.highest_around(heights)
-    highest[:, 1:] = np.maximum(highest[:, 1:], heights[:, :-1])
-    highest[:, :-1] = np.maximum(highest[:, :-1], heights[:, 1:])
-    steep = highest > heights + UNRESOLVED
-    steep[:, :-1] |= np.isneginf(scouts.lowest_around(heights))[:, 1:]
-    ray, front = np.nonzero(scouts.basins(heights) & steep)
-    order = np.lexsort([heights[ray, front], front])
+    highest = scouts.highest_around(levels)
+    highest[:, 1:] = np.maximum(highest[:, 1:], levels[:, :-1])
+    highest[:, :-1] = np.maximum(highest[:, :-1], levels[:, 1:])
+    steep = highest > levels + UNRESOLVED
+    steep[:, :-1] |= np.isneginf(scouts.lowest_around(levels))[:, 1:]
+    ray, front = np.nonzero(scouts.basins(levels) & steep)
+    order = np.lexsort([levels[ray, front], front])
     ray, front = ray[order], front[order]
     kept = np.flatnonzero(np.arange(len(front)) - np.searchsorted(front, front) < STARTS_PER_FRONT)
     return np.column_stack([ray, front])[kept[:STARTS]]
 
 
-def _pursue(
-    rays: ExponentialMap,
-    witness: Witness,
-    directions: Array,
-    radii: Array,
-    gaps: Array,
-    reach: Array,
-    horizon: float,
-) -> Iterator[tuple[Array, float, float]]:
-    """From fronts at `radii`, about `gaps` short of their targets."""
-    for _ in range(ROUNDS):
-        directions = _lowest_on_fronts(rays, witness, directions, radii, gaps, reach)
-        looks = radii[:, None] + gaps[:, None] * AHEAD
-        heights = _heights(rays, witness, rays.points(directions, looks))
-        bottom = heights.argmin(axis=1)
-        targets = looks[np.arange(len(looks)), bottom]
-        near = (heights < heights.min(axis=1, keepdims=True) + np.log(2)).sum(axis=1)
-        behind, beyond = AHEAD[bottom] < 1 / 4, bottom == len(AHEAD) - 1
-        dips = (near >= DIP_SAMPLES) & ~beyond & (bottom > 0)
-        zeros = (gaps < ACCURACY * ZOOM * radii) & ~dips & ~beyond & ~behind
-        widths = np.where(dips, near * gaps * AHEAD[1] / 2, 0)
-        for i in np.flatnonzero(
-            (dips | zeros) & (targets - 4 * widths <= horizon * (1 + ACCURACY))
-        ):
-            yield directions[i], min(float(targets[i]), horizon), float(widths[i])
-
-        scale = np.select([behind, beyond], [2, 2], 1 / ZOOM)
-        radii = np.maximum(targets - np.where(behind, 2, scale) * gaps, targets / 2)
-        gaps, reach = targets - radii, np.minimum(reach * scale, 1 / 4)
-        going = ~dips & ~zeros & (np.where(beyond, targets, radii) < horizon)
-        if not going.any():
-            return
-        directions, radii, gaps, reach = (a[going] for a in (directions, radii, gaps, reach))
-
-
-def _lowest_on_fronts(
-    rays: ExponentialMap,
-    witness: Witness,
-    directions: Array,
-    radii: Array,
-    gaps: Array,
-    reach: Array,
-) -> Array:
-    def height(directions: Array, owners: Indices) -> Array:
-        return _heights(rays, witness, rays.points(directions, radii[owners, None]))[:, 0]
-
-    # A change in the logarithm is that share of the gap.
-    return descend(height, directions, reach, ACCURACY * radii / gaps / ZOOM**2)[0]
+def _fault(
+    rays: ExponentialMap, witness: Witness, direction: Array, radius: float, horizon: float
+) -> Fault | None:
+    """What a pursuit has ended at: the witness's zero, or a place where rays stop anyway."""
+    traces = rays.trace(direction[None], radius * np.array([1 - NEARBY, 1, 1 + TIE]))
+    before, there, _ = np.abs(witness.function(traces.points[0]))
+    if traces.status[0] and there > before / 2:
+        return STOPS[traces.status[0]]
+    if witness.kind == "wall":
+        return "left_domain"
+    rough = witness.kind == "fatal" or _is_rough(rays, direction, radius, horizon)
+    return "singular" if rough else None
 
 
 def _is_rough(rays: ExponentialMap, direction: Array, radius: float, horizon: float) -> bool:
@@ -164,7 +116,7 @@ def _is_rough(rays: ExponentialMap, direction: Array, radius: float, horizon: fl
     offsets = np.array([-2, -1, 1, 2]) if radius else np.array([0, 1, 2])
     length = radius or horizon
     spreads = []
-    for step in (1e-3 * length, 1e-4 * length):
+    for step in (NEARBY * length, NEARBY / 10 * length):
         # At the centre itself the opposite ray shows the other side.
         sides = direction[None] if radius else np.stack([direction, -direction])
         points = rays.points(sides, radius + step * offsets).reshape(-1, rays.dimension)
@@ -178,7 +130,7 @@ def _chord(
     rays: ExponentialMap, witness: Witness, direction: Array, radius: float, horizon: float
 ) -> float:
     """How soon after a zero the witness regains its sign along the ray; 0 if it doesn't."""
-    offsets = horizon * np.geomspace(ACCURACY * ZOOM, 1, 48)
+    offsets = horizon * np.geomspace(10 * ACCURACY, 1, 48)
     points = rays.points(direction[None], radius + offsets)[0]
     outside = witness.function(points) * witness.function(rays.center) > 0
     return float(offsets[outside.argmax()]) if outside.any() and not outside[0] else 0.0

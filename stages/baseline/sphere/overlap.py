@@ -27,8 +27,7 @@ def first_overlap(rays: ExponentialMap, radius: float, hints: Array) -> Event | 
     # Shorter loops can hide between the radii at which a long one was seen.
     while (loop := _shortest_loop(rays, 2 * radius, hints)) is not None:
         direction, length = loop
-        point = rays.trace(direction[None], np.array([length / 2])).ends[0]
-        event = Event("overlapping", length / 2, direction, point)
+        event = rays.event("overlapping", direction, length / 2)
         radius = length / 2 * (1 - TIE)
     return event
 

@@ -35,10 +35,11 @@ def integrate(
     panels = _panels(rays, radius, spots, max(target, floor) / 4)
     integrand = Integrand(rays, panels.radii, tuple(spots))
     estimates = integrand.refined(integrand.estimate(whole_sphere(rays.dimension), ORDERS[0]))
-    rows = []
+    rows: list[list[float]] = []
     while True:
         profile = _profile(panels, estimates, floor, 0)
-        rows.append([sum(estimate.rays for estimate in estimates), *profile[-1, 1:]])
+        count = sum(estimate.rays for estimate in estimates)
+        rows = [*(row for row in rows if row[0] < count), [count, *profile[-1, 1:]]]
         due = _due(estimates, max(target, floor), rays.dimension)
         budget -= sum(_cost(estimates[index]) for index in due)
         if not due or budget < 0:
@@ -95,9 +96,9 @@ def _panels(rays: ExponentialMap, radius: float, spots: list[Spot], target: floa
     shares = [min(spot.angle ** (rays.dimension - 1), 1 / PROBES) for spot in spots]
     weights = np.array([1 / PROBES] * PROBES + shares)
     edges = [0, radius / 2, radius]
-    # A spot's own radius is an edge, so that the rules sample it.
+    # A thin spot's own radius is an edge, so that the rules sample it.
     for spot in spots:
-        if np.abs(np.array(edges) - spot.radius).min() > spot.width:
+        if spot.is_thin(radius) and np.abs(np.array(edges) - spot.radius).min() > spot.width:
             edges.append(min(spot.radius, radius))
     panels = Panels(np.unique(edges))
     while len(panels.edges) <= MOST_PANELS:
@@ -112,7 +113,7 @@ def _panels(rays: ExponentialMap, radius: float, spots: list[Spot], target: floa
 def _tracing_error(rays: ExponentialMap, radius: float) -> float:
     """The density's relative error, from a trace with other steps and a looser tolerance."""
     directions = spread(PROBES, rays.dimension)
-    loose = ExponentialMap(rays.metric, rays.center, 3 * rays.tolerance, rays.guards)
+    loose = rays.with_tolerance(3 * rays.tolerance)
     fine = Integrand(rays, np.linspace(0, radius, DEGREE + 1)[1:]).sample(directions)[0][:, -1]
     coarse = Integrand(loose, np.array([radius])).sample(directions)[0][:, -1]
     return float(SAFETY * np.abs(fine - coarse).sum() / fine.sum() + ROUNDING)

@@ -34,6 +34,9 @@ class Spot:
         """Level within the spot, and rising like the logarithm of the distance outside it."""
         return np.log(np.hypot(self.witness(points), self.depth))
 
+    def is_thin(self, radius: float) -> bool:
+        return self.width < NARROW_WIDTH * radius
+
     def directions_near(self) -> Array:
         size = len(self.direction) - 1
         offsets = spread(len(HINT_OFFSETS), size + 2)[:, :size] * HINT_OFFSETS[:, None]
@@ -62,7 +65,7 @@ def narrow(spots: list[Spot], radius: float) -> list[Spot]:
     kept: list[Spot] = []
     for spot in sorted(spots, key=lambda spot: spot.radius):
         limit = NARROW_ANGLE[min(len(spot.direction), max(NARROW_ANGLE))]
-        small = spot.angle < limit or spot.width < NARROW_WIDTH * radius
+        small = spot.angle < limit or spot.is_thin(radius)
         if small and not any(_coincide(spot, other) for other in kept):
             kept.append(spot)
     return kept[:MOST_SPOTS]
@@ -70,7 +73,7 @@ def narrow(spots: list[Spot], radius: float) -> list[Spot]:
 
 def guard_radii(spots: list[Spot], radius: float) -> Array:
     guards: list[float] = []
-    for spot in spots:
+    for spot in (spot for spot in spots if spot.is_thin(radius)):
         wanted = spot.radius + spot.width * GUARD_OFFSETS
         gaps = np.abs(wanted[:, None] - np.array(guards)).min(axis=1, initial=np.inf)
         guards += wanted[(gaps > spot.width / 2) & (wanted > 0) & (wanted < radius)].tolist()

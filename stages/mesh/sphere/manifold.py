@@ -52,7 +52,7 @@ def _inside(metric: Metric) -> Callable[[Array], Mask]:
 def _points(curve: Geodesic | Fan | Layers) -> Array:
     if isinstance(curve, Geodesic):
         return np.vstack([curve.start, curve(np.linspace(0, curve.tau, RESOLUTION))])
-    return (curve.traces if isinstance(curve, Fan) else curve.fronts).points.reshape(-1, 2)
+    return (curve if isinstance(curve, Fan) else curve.fronts).points.reshape(-1, 2)
 
 
 def _grid(extent: Sequence[Sequence[float]]) -> Array:
@@ -63,7 +63,7 @@ def _grid(extent: Sequence[Sequence[float]]) -> Array:
 def _extent(
     metric: Metric, inside: Callable[[Array], Mask], curves: list[Array]
 ) -> list[tuple[float, float]] | None:
-    """Around the curves; a whole period of a periodic coordinate, and wall to wall if both are near."""
+    """Around the curves, or a whole period, or from wall to wall if both are near."""
     points = np.vstack(curves) if curves else _grid([(-DEFAULT_REACH, DEFAULT_REACH)] * 2)
     points = points[inside(points)]
     if not len(points):
