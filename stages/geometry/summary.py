@@ -1,12 +1,14 @@
 """The scalar curvature as it is reported: one formula and one number."""
 
+import sympy
+
 from stages.geometry.derivatives import tree_sizes
 from stages.geometry.probing import scalar_curvature_at
 from stages.geometry.results import Curvature, Summary
 from stages.problem.arrays import Array
 from stages.problem.geodesics import Metric
 
-MOST_NODES = 5000  # Of a formula written out in full in metrics.json.
+MOST_NODES = 30_000  # Of a formula written out in full in metrics.json.
 
 
 def summary(curvature: Curvature, metric: Metric, point: Array | None) -> Summary:
@@ -22,4 +24,7 @@ def summary(curvature: Curvature, metric: Metric, point: Array | None) -> Summar
         notes.append(
             "The metric isn't smooth at the centre or start, so no curvature is given there."
         )
-    return Summary(str(curvature.scalar) if is_short else None, value, tuple(notes))
+    order = "none" if "scalar" in curvature.unsimplified else None  # Sorting terms is slow.
+    return Summary(
+        sympy.sstr(curvature.scalar, order=order) if is_short else None, value, tuple(notes)
+    )

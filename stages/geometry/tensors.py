@@ -53,7 +53,8 @@ class Tensors:
     @cached_property
     def first_kind(self) -> Tensor:
         """Γᵢⱼₖ = ½ (∂ⱼ gᵢₖ + ∂ₖ gᵢⱼ − ∂ᵢ gⱼₖ)"""
-        half, rate, symbols = self._fraction(1, 2), self._rate, {}
+        half, rate = self._fraction(1, 2), self._rate
+        symbols: Tensor = {}
         for i, (j, k) in product(self._axes, combinations_with_replacement(self._axes, 2)):
             terms = _products((rate(i, k, j), half), (rate(i, j, k), half), (rate(j, k, i), -half))
             if value := self._total(terms):
@@ -130,7 +131,7 @@ class Tensors:
     @cached_property
     def kretschmann(self) -> Tensor:
         """Rᵢⱼₖₗ Rⁱʲᵏˡ = 4 Σ Rⁱʲₖₗ Rᵏˡᵢⱼ over i < j and k < l."""
-        swapped = {(j, i, k, m): v for (i, j, k, m), v in self.riemann.items() if k < m}
+        swapped: Tensor = {(j, i, k, m): v for (i, j, k, m), v in self.riemann.items() if k < m}
         mixed = self._raised(swapped, lambda j, i, k, m: i < j)
         pairs = ((value * 4, mixed.get((m, k, i, j))) for (j, i, k, m), value in mixed.items())
         return self._scalar(_products(*pairs))

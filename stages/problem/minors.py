@@ -21,7 +21,8 @@ def adjugate_and_determinant(
             if (rows[0], column) in entries and (rest := minor(rows[1:], _without(columns, place)))
         )
 
-    indices, adjugate = tuple(range(size)), {}
+    indices = tuple(range(size))
+    adjugate: dict[tuple[int, ...], Any] = {}
     for i, j in combinations_with_replacement(indices, 2):
         if cofactor := minor(_without(indices, i), _without(indices, j)):
             adjugate[i, j] = adjugate[j, i] = cofactor * (-1) ** (i + j)

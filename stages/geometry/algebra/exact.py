@@ -43,6 +43,8 @@ _CIRCULAR = {
 _TANGENTS = (sympy.tan, sympy.tanh)
 # sin(kx) is a polynomial of degree k in sin x; beyond this it is a generator of its own.
 _LARGEST_MULTIPLE = 12
+# Clearing the denominators under a higher root makes coefficients that overflow a float.
+_HIGHEST_ROOT = 12
 
 _Family = tuple[sympy.Expr | int, sympy.Expr]
 """(base, term) for the powers base^(c term), or (sign, term) for the sines of c term."""
@@ -132,7 +134,8 @@ class Exact:
         if power.is_Integer and base is not sympy.E:
             return self.entry(base) ** int(power)
         unit, multiple = self._in_units(base, power)
-        if not unit.is_Rational or base is sympy.E:
+        is_root = unit.is_Rational and base is not sympy.E
+        if not (is_root and (unit.q <= _HIGHEST_ROOT or base.is_Symbol)):
             return self._generator(base**unit) ** multiple
         return self._root(base ** sympy.Rational(1, unit.q), self.entry(base), unit.q) ** (
             multiple * unit.p

@@ -42,7 +42,7 @@ def check_points(metric: Metric, points: dict[str, Array], center: Array | None)
 
 
 def _check_regular(metric: Metric, key: str, points: Array) -> None:
-    def require(holds: Mask, cause: str) -> None:
+    def require(holds: Mask | np.bool, cause: str) -> None:
         if not holds.all():
             raise InputError(key, cause.format(place(metric.coordinates, points[holds.argmin()])))
 

@@ -20,4 +20,4 @@ def balancing(matrices: Array) -> Array:
 
 def balanced_eigenvalues(matrices: Array) -> Array:
     """In rising order. They have the signs of the matrices' own."""
-    return np.linalg.eigvalsh(matrices * balancing(matrices))
+    return np.asarray(np.linalg.eigvalsh(matrices * balancing(matrices)))

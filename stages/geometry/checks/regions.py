@@ -8,7 +8,7 @@ import sympy
 
 from stages.geometry.derivatives import derivative, distinct_nodes
 from stages.numerics.compiled import compile_formulas
-from stages.problem.arrays import Array
+from stages.problem.arrays import Array, Mask
 from stages.problem.domains import Ball, Domain, Face
 
 Cell = tuple[Face, ...]
@@ -129,7 +129,7 @@ def where_not_finite(formula: sympy.Expr, coordinates: Coordinates, region: Regi
     return None if np.isfinite(values).all() else samples[~np.isfinite(values)][0]
 
 
-def _diverges(values: Array, typical: float) -> Array:
+def _diverges(values: Array, typical: float) -> Mask:
     """From the values at the distances `_APPROACH` and then at the point itself.
 
     Rounding keeps most poles finite. But toward one the values grow at least by equal steps, as a

@@ -14,16 +14,21 @@ from stages.problem.formula.errors import FormulaError
 
 MOST_CHARACTERS = 20_000
 DEEPEST_NESTING = 32  # Much deeper, and differentiating would overflow Python's stack.
-MOST_NODES = 50_000
+MOST_NODES = 20_000
 LARGEST_EXPONENT = 1000
 MOST_DIGITS = 1000  # Of an exact numerator or denominator.
 MOST_EXPANDED_TERMS = 10_000_000  # Of one power of a sum.
-MOST_EXTREMES = 32  # Arguments of min and max, which SymPy compares pair by pair.
+MOST_CHOICES = 64  # Of one min, max, piecewise, 'and' or 'or': SymPy compares them in pairs.
 
 # To take an exact q-th root SymPy raises the radicand's prime factors to powers up to q.
 _HIGHEST_EXACT_ROOT = 12
 _INEXACT_DIGITS = 30
+# In nodes. SymPy evaluates a nested constant again at every level, to ever more digits.
+_LARGEST_EXACT_CONSTANT = 40
 _LONGEST_UNCHECKED_RUN = 16
+
+_CHOICES = (sympy.Min, sympy.Max, sympy.Piecewise, sympy.And, sympy.Or)
+_UNDECIDED = (sympy.Min, sympy.Max, sympy.Heaviside)
 
 _TOO_LARGE = "a number in it is beyond 1e308, the largest that can be computed with"
 _TOO_LONG = f"an exact number in it would have more than {MOST_DIGITS} digits"
@@ -38,13 +43,16 @@ def build(function: Callable[..., sympy.Basic], *arguments: sympy.Basic) -> symp
     elif function in (sympy.Add, sympy.Mul) and len(arguments) > _LONGEST_UNCHECKED_RUN:
         half = len(arguments) // 2
         arguments = (build(function, *arguments[:half]), build(function, *arguments[half:]))
-    elif function in (sympy.Min, sympy.Max) and len(arguments) > MOST_EXTREMES:
-        raise FormulaError(f"min and max take at most {MOST_EXTREMES} arguments")
+    elif function in _CHOICES:
+        _check_choices(function, arguments)
+    # On variables SymPy would only try, slowly, to decide these.
+    is_left = function in _UNDECIDED and not all(argument.is_number for argument in arguments)
     try:
-        result = function(*arguments)
+        result = function(*arguments, evaluate=False) if is_left else function(*arguments)
     except (TypeError, ValueError, ArithmeticError) as error:  # SymPy's ways to say "not real".
         raise FormulaError("a part of it has no real value") from error
-    checked_size(result)
+    if checked_size(result) > _LARGEST_EXACT_CONSTANT and result.is_number:
+        return result.evalf(_INEXACT_DIGITS)
     return result
 
 
@@ -59,6 +67,11 @@ def checked_size(node: sympy.Basic) -> int:
     if isinstance(node, sympy.Expr) and node.is_number:
         _check_constant(node)
     return size
+
+
+def _check_choices(function: Callable[..., sympy.Basic], parts: Sequence[sympy.Basic]) -> None:
+    if sum(len(part.args) if type(part) is function else 1 for part in parts) > MOST_CHOICES:
+        raise FormulaError(f"a min, max, piecewise or condition has more than {MOST_CHOICES} parts")
 
 
 def _check_constant(constant: sympy.Expr) -> None:

@@ -151,6 +151,7 @@ def test_past_the_budget_tensors_are_unsimplified_and_still_right(stubborn):
         "(2 + sin x) dx² + cos(2x) dx dy + (3 + sin(x/2) tan(y)) dy²",
         "e^(x + y/2) dx² + (e^(-x/3) + cosh(y) sinh(2y)) dy²",
         "sqrt(2 + x/y) dx² + (x^(1/3) + x^(3/2) + x^y) dy²",
+        "(1 + (1 + x/3)^0.37)^0.37 dx² + (2 + x^0.37) dy²",
         "(1 + |x - 2y|)³ dx² + (log(1 + x²) + atan(y) + asin(x y)) dy²",
     ],
 )

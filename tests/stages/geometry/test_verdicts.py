@@ -1,3 +1,5 @@
+import random
+
 import pytest
 import sympy
 
@@ -48,6 +50,21 @@ def test_kerr_is_proved_ricci_flat_and_is_flat_without_mass(kerr):
 
 def test_a_metric_past_the_budget_is_still_refuted(stubborn):
     assert verdicts(stubborn) == CURVED
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_plane_is_flat_in_random_coordinates(metric, seed):
+    generator = random.Random(seed)
+    functions = "sin cos tan exp sinh tanh atan log sqrt asinh".split()
+
+    def term():
+        return (
+            f"{generator.choice(functions)}({generator.choice(['x', 'y', 'x y', '2x', '1 + y²'])})"
+        )
+
+    plane = [f"x + {term()}/{term()}", f"y + {term()}^2"]
+    assert verdicts(metric("x y", plane)).flat
+    assert verdicts(metric("x y", [*plane, "1e-30 x y"])).flat is False
 
 
 def test_unknown_functions_are_generic(metric):

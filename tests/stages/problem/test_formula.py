@@ -82,6 +82,8 @@ def test_formulas_read_as_people_write_them(text, meaning):
         pytest.param("(" * 10_000 + "x" + ")" * 10_000, "characters", id="long"),
         pytest.param("(" * 5000 + "x" + ")" * 5000, "nested", id="brackets"),
         pytest.param("x^" * 5000 + "x", "nested", id="tower"),
+        pytest.param("abs(1 + x/" * 30 + "y" + ")" * 30, "written out", id="doubling"),
+        pytest.param(f"max({', '.join(f'{n}x' for n in range(999))})", "parts", id="choices"),
         pytest.param("sin " * 4000 + "x", "nested", id="bare"),
         pytest.param("+".join(f"{n}^-90" for n in range(2, 1500)), "digits", id="fractions"),
     ],
@@ -164,6 +166,11 @@ def test_fuzzed_text_gives_a_formula_or_a_formula_error():
 def test_values_are_held_to_the_same_limits(text, value):
     with pytest.raises(FormulaError):
         substitute(read_formula(text, NAMES), {a: sympy.Integer(value)})
+
+
+def test_a_deeply_nested_constant_is_rounded():
+    golden = read_formula("sqrt(1 + 1/(1/" * 15 + "(1 + √5)*2" + "))" * 15, NAMES)
+    assert float(golden) == pytest.approx((1 + 5**0.5) / 2, rel=1e-6)
 
 
 def test_a_branch_that_a_value_rules_out_may_be_undefined():
