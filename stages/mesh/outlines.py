@@ -62,7 +62,8 @@ def _outline(file: str, mesh: Mesh | Volume) -> Outline:
         _bounds(mesh.points[mesh.fields["part"] == index] - part.shift)
         for index, part in enumerate(mesh.parts)
     )
-    return replace(whole, parts=mesh.parts, part_bounds=part_bounds)
+    strands = len(mesh.points) - len(mesh.cells) if mesh.shape == "line" else 0
+    return replace(whole, strands=strands, parts=mesh.parts, part_bounds=part_bounds)
 
 
 def _bounds(points: Array) -> Array:

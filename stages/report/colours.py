@@ -16,7 +16,6 @@ MAPS = {
     "diverging": "3b4cc0 6282ea 8db0fe b9d0f9 dddcdc f5c4ac f4987a dd5f4b b40426",
 }
 PALE = (0.78, 0.80, 0.84)
-ALERT = (0.85, 0.10, 0.15)
 INK = (0.12, 0.12, 0.14)
 GRID = (0.80, 0.80, 0.83)
 
@@ -88,7 +87,9 @@ def legend(name: str, outline: Outline) -> Legend:
     if colours == "either":
         # Nor should a centred legend offer negative values for a field that has none.
         two_sided = low < field.centre < high and not field.centre - reach < 0 <= low
-        colours = "diverging" if constant or two_sided else "sequential"
+        # A curve in the middle colour would vanish against the background.
+        diverges = (constant or two_sided) and outline.shape != "line"
+        colours = "diverging" if diverges else "sequential"
     if colours == "diverging":
         low, high = field.centre - reach, field.centre + reach
     return Legend(title, colours, low, high)

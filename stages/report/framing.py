@@ -32,6 +32,7 @@ def panel(
     names: Sequence[str],
     proportions: tuple[float, float] = SPACE_PROPORTIONS,
     subject: Array | None = None,
+    most_ticks: float = 5.5,
 ) -> Panel:
     """If the bounds of a `subject` lie to one side of the box, the camera goes to that side."""
     low, high = bounds
@@ -40,7 +41,13 @@ def panel(
     stretch = _stretch(sides, proportions)
     shares = sides * stretch / ((sides * stretch).max() or 1.0)
     axes = tuple(
-        Axis(name, float(a), float(a + side), ticks(a, a + side, 2 + 3.5 * share), float(factor))
+        Axis(
+            name,
+            float(a),
+            float(a + side),
+            ticks(a, a + side, 2 + (most_ticks - 2) * share),
+            float(factor),
+        )
         for name, a, side, share, factor in zip(names, low, sides, shares, stretch)
     )
     offset = np.zeros(3) if subject is None else (subject - bounds).mean(axis=0) * stretch

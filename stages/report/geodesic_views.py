@@ -7,8 +7,6 @@ from stages.report.colours import PALE
 from stages.report.layers import Drawn, Outlines, coloured, first_varying, layer, single
 from stages.report.results import View
 
-# In pixels. A curve needs some width to show its colours.
-CURVE_WIDTH = 5.0
 # The curves drawn on a 2D manifold and their widths, the most telling first.
 CURVES = {"conjugate_locus": 3.0, "geodesic": 4.0, "sphere": 4.0, "rays": 1.0}
 SPHERE_OPACITY, MANIFOLD_OPACITY = 0.2, 0.45
@@ -64,10 +62,10 @@ def _sphere_fields(meshes: Outlines) -> Iterator[View]:
 
 def _curves(meshes: Outlines) -> Iterator[View]:
     if (rays := meshes.get("rays")) and (field := first_varying(rays, "s", "tau")):
-        drawn = _in_setting("Rays", rays, field, meshes, width=2.0)
+        drawn = _in_setting("Rays", rays, field, meshes)
         yield single("rays", "The fan of rays", "A geodesic for each value of s.", drawn)
     if spikes := meshes.get("spikes"):
-        drawn = _in_setting("Spikes", spikes, "tau", meshes, width=1.5)
+        drawn = _in_setting("Spikes", spikes, "tau", meshes)
         drawn += _veil("Geodesic sphere", meshes.get("sphere"), SPHERE_OPACITY)
         caption = "The geodesics from the centre, each followed for the sphere's radius."
         yield single("spikes", "The spike diagram", caption, drawn)
@@ -84,9 +82,7 @@ def _curves(meshes: Outlines) -> Iterator[View]:
 
 def _interior(meshes: Outlines) -> Iterator[View]:
     growth = meshes.get("growth")
-    # On the pale manifold, a curve would vanish where its area density is near 1.
-    fields = ("displacement",) if "manifold" in meshes else ("area_density", "displacement")
-    if growth and (field := first_varying(growth, *fields)):
+    if growth and (field := first_varying(growth, "area_density", "displacement")):
         drawn = _in_setting("Growing sphere", growth, field, meshes)
         caption = "The sphere as its radius grows: press play in ParaView."
         yield single("growth", "The growing sphere", caption, drawn)
@@ -97,13 +93,10 @@ def _interior(meshes: Outlines) -> Iterator[View]:
             yield single(name, title, caption, [coloured("Ball", ball, "distance")])
 
 
-def _in_setting(
-    name: str, outline: Outline, field: str, meshes: Outlines, width: float = CURVE_WIDTH
-) -> list[Drawn]:
+def _in_setting(name: str, outline: Outline, field: str, meshes: Outlines) -> list[Drawn]:
     """A coloured mesh on the manifold, if the study draws that."""
-    style = {"width": width} if outline.shape == "line" else {}
     manifold = _veil("Manifold", meshes.get("manifold"), MANIFOLD_OPACITY)
-    return [coloured(name, outline, field, **style), *manifold]
+    return [coloured(name, outline, field), *manifold]
 
 
 def _veil(name: str, outline: Outline | None, opacity: float) -> list[Drawn]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from stages.mesh.results import Outline
 from stages.report import framing
-from stages.report.colours import ALERT, is_constant, legend
+from stages.report.colours import is_constant, legend
 from stages.report.results import (
     Cut,
     Filter,
@@ -24,12 +24,13 @@ from stages.report.results import (
 
 SHEETS = ("triangle", "quad")
 SOLIDS = ("grid", "tetra", "hexahedron", "wedge")
-STYLES: dict[str, dict[str, Any]] = {
-    "line": {"width": 2.0, "ambient": 0.7},
-    "vertex": {"width": 10.0},
-}
+# In pixels. A curve needs some width to show its colours, but many side by side would merge.
+CURVE_WIDTH, FAN_WIDTH, POINT_SIZE = 4.5, 1.7, 10.0
+FEW_STRANDS = 10
 ISOSURFACES = 6
+WALL_OPACITY = 0.5
 LARGEST = sys.float_info.max
+STOPPED = Keep("Stopped rays", "status", 0.5, LARGEST)
 
 Outlines = Mapping[str, Outline]
 Drawn = tuple[Outline, Sequence[Layer]]
@@ -38,10 +39,7 @@ Drawn = tuple[Outline, Sequence[Layer]]
 
 def layer(name: str, outline: Outline, **style: Any) -> Layer:
     source = Source(outline.file, outline.shown)
-    look = STYLES.get(outline.shape, {})
-    if outline.shape in SHEETS:
-        look = {"filters": (Smooth(name),)}
-    return Layer(name, source, **look | style)
+    return Layer(name, source, **_usual_style(name, outline) | style)
 
 
 def coloured(name: str, outline: Outline, field: str, **style: Any) -> Drawn:
@@ -49,10 +47,10 @@ def coloured(name: str, outline: Outline, field: str, **style: Any) -> Drawn:
     whole = layer(name, outline, field=field, **style)
     if outline.shape in SOLIDS:
         return outline, _opened(whole, outline, field)
-    if outline.shape == "line" or outline.ranges.get("status", (0, 0))[1] == 0:
-        return outline, (whole,)
-    stopped = Keep("Stopped rays", "status", 0.5, LARGEST)
-    return outline, (whole, layer(name, outline, colour=ALERT, filters=(stopped,)))
+    is_front = "area_density" in outline.ranges
+    if is_front and outline.ranges.get("status", (0, 0))[1] > 0:
+        return outline, (whole, replace(whole, field=None, filters=(STOPPED,)))
+    return outline, (whole,)
 
 
 def single(
@@ -71,6 +69,8 @@ def single(
     assert first.field is not None
     bounds = framing.union(*(outline.bounds for outline, _ in drawn))
     layers = [each for _, some in drawn for each in some]
+    if any(STOPPED in each.filters for each in layers):
+        caption += " Where rays have stopped, the front is black."
     panel = framing.panel(title, layers, bounds, main.axes, proportions, (subject or main).bounds)
     return View(name, caption, ((panel,),), legend(first.field, main), timeline(main))
 
@@ -87,20 +87,25 @@ def first_varying(outline: Outline, *fields: str) -> str | None:
     return min(present, key=lambda field: is_constant(field, outline), default=None)
 
 
+def _usual_style(name: str, outline: Outline) -> dict[str, Any]:
+    if outline.shape in SHEETS:
+        return {"filters": (Smooth(name),)}
+    if outline.shape == "line":
+        fan = {"width": FAN_WIDTH, "ambient": 1.0}
+        return fan if outline.strands > FEW_STRANDS else {"width": CURVE_WIDTH, "ambient": 0.5}
+    return {"width": POINT_SIZE} if outline.shape == "vertex" else {}
+
+
 def _opened(whole: Layer, outline: Outline, field: str) -> tuple[Layer, ...]:
-    """The far half of a solid: of a grid, as isosurfaces before its far walls."""
-    filters: tuple[Filter, ...] = ()
+    """The far half of a solid's isosurfaces, before its far walls. A ball is simply cut."""
+    defined: tuple[Filter, ...] = ()
     if field in outline.gaps:
-        filters = (Keep("Where defined", field, -LARGEST, LARGEST),)
+        defined = (Keep("Where defined", field, -LARGEST, LARGEST),)
     cut = Cut("Far half", tuple(outline.bounds.mean(axis=0).tolist()), (0.0, -1.0, 0.0))
-    if outline.shape != "grid":
-        return (replace(whole, filters=(*filters, cut, Smooth(cut.name))),)
-    walls = replace(whole, hollow=True, ambient=1.0)
-    if is_constant(field, outline):
-        return (replace(walls, filters=filters),)
+    if outline.shape == "tetra" or is_constant(field, outline):
+        return (replace(whole, filters=(*defined, cut, Smooth(cut.name))),)
     low, high = outline.ranges[field]
     levels = low + (high - low) * (np.arange(ISOSURFACES) + 0.5) / ISOSURFACES
     isosurfaces = Isosurfaces("Isosurfaces", field, tuple(levels.tolist()))
-    shells = replace(whole, filters=(*filters, isosurfaces, cut))
-    # A region that doesn't fill its grid has only a staircase for a wall.
-    return (shells,) if filters else (walls, shells)
+    walls = replace(whole, filters=defined, hollow=True, ambient=1.0, opacity=WALL_OPACITY)
+    return walls, replace(whole, filters=(*defined, isosurfaces, cut))

@@ -17,6 +17,7 @@ from stages.report.glossary import STATUSES
 
 TEMPLATES = Path(__file__).with_name("templates")
 UNDEFINED = "—"
+MOST_ITEMS = 20
 # Errors are small, and are read for their size. Other results are good to about this many digits.
 SMALL, SMALL_DIGITS, DIGITS = 1e-4, 3, 12
 
@@ -50,7 +51,8 @@ def embedded(png: bytes) -> str:
 def shown(value: Any) -> str:
     value = plain(value)
     if isinstance(value, list | tuple):
-        return f"({', '.join(map(shown, value))})"
+        rest = f", … {len(value)} in all" if len(value) > MOST_ITEMS else ""
+        return f"({', '.join(map(shown, value[:MOST_ITEMS]))}{rest})"
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):

@@ -13,18 +13,17 @@ from stages.report.results import View
 # The rest of a longer table is in its CSV file.
 MOST_ROWS = 200
 # What the index says of a study, where the study has it.
-SUMMARY = {
-    "geometry.flat": "flat",
-    "geometry.ricci_flat": "Ricci-flat",
-    "geometry.scalar_curvature_at_point": "scalar curvature",
-    "geodesic.length": "length",
-    "sphere.area": "sphere's area",
-    "sphere.volume": "volume",
-    "surface.area": "area",
-    "surface.area_error": "error of the area",
-    "surface.pinn.error": "PINN's error",
-    "sweep.settings": "sweep over",
-}
+SUMMARY = (
+    "geometry.flat",
+    "geometry.ricci_flat",
+    "geodesic.length",
+    "sphere.area",
+    "sphere.volume",
+    "surface.area",
+    "surface.area_error",
+    "surface.pinn.error",
+    "sweep.settings",
+)
 
 
 def report_file(
@@ -76,12 +75,13 @@ def index_file(
     for name, metrics in sorted(studies.items()):
         values = dict(leaves(metrics))
         statuses = [
-            (path.removesuffix(".status"), value)
+            (path.removesuffix(".status"), status)
             for path, value in values.items()
             if path.endswith(".status") and value
+            for status in (dict.fromkeys(value) if isinstance(value, list) else [value])
         ]
         statuses += [(job, "failed") for job in metrics.get("failures", ())]
-        results = [(text, values[path]) for path, text in SUMMARY.items() if path in values]
+        results = [(path, values[path]) for path in SUMMARY if values.get(path) is not None]
         cards.append((name, thumbnails.get(name), statuses, results))
     return {"index.html": render("index.html", title="Metriscope's studies", cards=cards)}
 

@@ -45,10 +45,14 @@ def surface_statement(problem: SurfaceProblem, exact: sympy.Expr | None) -> tupl
     density, boundary = problem.density, problem.boundary
     u = _latex(density.height)
     lines = [("Domain", _listed(_domain(problem)))]
-    if not density.ambient.is_Identity:
+    source = f"f = {_latex(problem.source)}"
+    if density.ambient.is_Identity:
+        flux = rf"\frac{{\nabla {u}}}{{\sqrt{{1 + |\nabla {u}|^2}}}}"
+        lines.append(("Equation", rf"-\nabla \cdot {flux} = {source}"))
+    else:
         element = _line_element((*density.coordinates, density.height), density.ambient)
         lines.append(("Ambient metric", f"ds^2 = {element}"))
-    lines.append(("Sum of the principal curvatures", f"f = {_latex(problem.source)}"))
+        lines.append(("Sum of the principal curvatures", source))
     lines += [(f"On {piece.key}", f"{u} = {_latex(piece.formula)}") for piece in boundary.pieces]
     if boundary.default is not None:
         where = f"On the {'other ' * bool(boundary.pieces)}{boundary.on}"

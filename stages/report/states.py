@@ -260,7 +260,7 @@ def _axes_grid(panel: Panel) -> dict[str, Any]:
     x, y, z = np.subtract(panel.camera.position, panel.camera.focus)
     properties = {
         "Visibility": 1,
-        "ShowGrid": not panel.layers[0].hollow,
+        "ShowGrid": 1,
         "AxesToLabel": NEAR_EDGES if x >= 0 >= y and z >= 0 else ALL_EDGES,
         "GridColor": GRID,
         "DataScale": [axis.stretch for axis in panel.axes],

@@ -12,7 +12,7 @@ from stages.report.results import Keep, Layer, Legend, Panel, View
 
 T = TypeVar("T")
 
-WIRE_WIDTH = 3.5
+WIRE_WIDTH = 3.0
 # More panels than this, across or down, are too small to read.
 MOST_IN_A_LINE = 3
 
@@ -32,7 +32,7 @@ def surface_views(meshes: Outlines) -> Iterator[View]:
     volume = meshes.get("solid") or meshes.get("volume") or meshes.get("slices")
     if volume and "u" in volume.ranges:
         name = "slices" if volume.values else "volume"
-        caption = "u inside the domain, with the near half cut away."
+        caption = "The far half of the isosurfaces of u, before the domain's far walls."
         drawn = [coloured(name.capitalize(), volume, "u")]
         yield single(name, "The solution u", caption, drawn, GRAPH_PROPORTIONS)
     if faces := meshes.get("faces"):
@@ -69,18 +69,23 @@ def _side_by_side(graphs: Sequence[Graph]) -> View:
 def _section(graphs: Sequence[Graph], index: int) -> Iterator[Panel]:
     part = graphs[0].outline.parts[index]
     bounds = union(*(graph.outline.part_bounds[index] for graph in graphs))
+    # One scale of height for all sections, so that they can be compared.
+    bounds[:, 2] = union(*(graph.outline.bounds for graph in graphs))[:, 2]
     keep = Keep(f"On {part.title}", "part", index - 0.5, index + 0.5)
     for graph in graphs:
         layers = [
             replace(each, filters=(keep, *each.filters), shift=part.shift) for each in graph.layers
         ]
-        yield panel(f"{graph.symbol} on {part.title}", layers, bounds, part.axes, GRAPH_PROPORTIONS)
+        title = f"{graph.symbol} on {part.title}"
+        yield panel(title, layers, bounds, part.axes, GRAPH_PROPORTIONS, most_ticks=3)
 
 
 def _graphs(solution: Outline, meshes: Outlines) -> list[Graph]:
     wire, extension = meshes.get("wire"), meshes.get("extension")
-    frame = [] if wire is None else [layer("Wire frame", wire)]
-    frame = [replace(each, width=max(each.width, WIRE_WIDTH)) for each in frame]
+    frame = []
+    if wire:
+        style = {"width": WIRE_WIDTH} if wire.shape == "line" else {}
+        frame = [layer("Wire frame", wire, **style)]
     graphs = [Graph("u", solution, (layer("Minimal surface", solution, field="u"), *frame))]
     if extension:
         graphs.append(Graph("g", extension, (layer("Graph of g", extension, field="g"), *frame)))
