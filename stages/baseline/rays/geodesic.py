@@ -22,6 +22,7 @@ STEP_BUDGET = 200_000
 # Steps' errors add up, and the polynomials between the steps are an order less accurate.
 _STEP_SHARE = 1e-3
 _FINEST = 1e-15  # Below this a step's error estimate is rounding.
+_COARSEST = 1e-12  # One curve is cheap, and stops and ties must still be told apart.
 # The tracer is the coarser of the two, so that they don't agree by making the same error.
 _COARSER = 10
 _CHECKS = 256
@@ -29,7 +30,7 @@ _MOST_TIES = 3  # The mirror images that symmetry usually gives.
 
 
 def solve_geodesic(metric: Metric, problem: GeodesicProblem, tolerance: float) -> Geodesic:
-    tolerance = max(_STEP_SHARE * tolerance, _FINEST)
+    tolerance = min(max(_STEP_SHARE * tolerance, _FINEST), _COARSEST)
     if isinstance(problem, InitialValues):
         return _follow(metric, problem, tolerance)[0]
     found = connect(metric, problem, tolerance)

@@ -40,7 +40,7 @@ class Native:
         self._drive(self._addresses[name], constants, table.ctypes.data, rows, groups, rounds)
 
     def at_a_point(self, name: str) -> Callable[[Array], Array]:
-        """The program as a function of one point, for one thread. A call overwrites the last result."""
+        """The program at one point, for one thread. A call overwrites the last result."""
         program, table = self.programs[name], np.empty((1, self.rows(name), LANES))
         inputs, outputs = table[0, : program.inputs].T, table[0, : len(program.outputs), 0]
         pointers = self._addresses[name], self._constants.ctypes.data, table.ctypes.data

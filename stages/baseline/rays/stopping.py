@@ -106,8 +106,8 @@ def verdict(last: Survey, tried: Survey, margins: int, step: Number, tau: Number
     """The status of a ray that can go no further than `last`, having come down to this `step`."""
     first = len(last.values) - margins
     closing = (-rate * step > _CLOSING for rate in last.rates[first:])
-    outside = (~(value > 0) for value in tried.values[first:] if not isinstance(value, float))
-    leaving = reduce(or_, [*closing, *outside], step < 0)
+    outside = (~(value > 0) for value in tried.values[first:])
+    leaving = reduce(or_, [*closing, *outside]) if margins else False
     extreme = sum(abs(value) + 1 / abs(value) for value in last.values[:first]) > _EXTREME
     overflowed = extreme & (step * sum(map(abs, last.rates)) < _CLOSING**2)
     endless = (step > _ABRUPT * tau) & (tau > 0)

@@ -45,6 +45,7 @@ def trace(
     _, copies, _, parts, _ = states.shape
     native = step.compile_rays(metric, parts == 2)
 
+    # Indexed like the states, with the requested τ as a third axis.
     samples = np.empty((m, copies, taus.shape[1], 2, parts, n))
     clocks = np.empty((m, copies, taus.shape[1]))
     outcomes = np.empty((m, copies, 2), dtype=np.int64)
@@ -96,11 +97,12 @@ def _read(table: Array, rows: slice | list[int], into: np.ndarray) -> None:
 
 def _collect(clocks: Array, samples: Array, outcomes: Indices) -> Traces:
     """Of a ray's copies, the one that stops first speaks for the ray."""
-    speaker: Any = np.s_[:, 0]
+    speaker: Any = np.s_[:, 0]  # A view, where there is nothing to choose.
     if clocks.shape[1] > 1:
         speaker = np.arange(len(clocks)), clocks[:, :, -1].argmin(axis=1)
-    ray = samples[:, :, :, :, 0][speaker]
-    fields = samples[:, :, :, :, -1].swapaxes(1, 2)[:, :, : None if samples.shape[4] == 2 else 0]
+    ray = samples[..., 0, :][speaker]
+    count = samples.shape[1] if samples.shape[-2] == 2 else 0
+    fields = samples[:, :count, ..., -1, :].swapaxes(1, 2)
     return Traces(
         taus=clocks[speaker],
         points=ray[:, :, 0],
