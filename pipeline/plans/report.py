@@ -11,7 +11,7 @@ from pipeline.plan import IfPresent, Job, Plan
 from pipeline.plans.meshes import drawables
 from pipeline.study.model import Description, GeodesicStudy, SurfaceStudy
 
-LIBRARIES = ("metriscope", "numpy", "scipy", "sympy", "numba", "torch", "vtk", "pyvista", "dask")
+LIBRARIES = ("metriscope", "numpy", "scipy", "sympy", "llvmlite", "torch", "vtk", "pyvista", "dask")
 
 
 def plan_report(
