@@ -19,9 +19,13 @@ OFF_CENTRE = 0.1
 MARGIN = 0.25
 # A side this much shorter than the longest is rounding: the data is flat, and is seen head-on.
 FLAT = 1e-7
-# True proportions are kept while a side is within these multiples of the longest horizontal one.
-GRAPH_PROPORTIONS = (0.12, 2.0)
-SPACE_PROPORTIONS = (0.02, 50.0)
+
+Proportions = tuple[Triple, float]
+"""The least that each side may be, and the most, as multiples of the longest horizontal side."""
+
+# Beyond these a side is stretched. In space, a thin third side is just data that lies near a plane.
+GRAPH_PROPORTIONS: Proportions = ((0.12, 0.12, 0.12), 2.0)
+SPACE_PROPORTIONS: Proportions = ((0.02, 0.02, 0.0), 50.0)
 STRETCHED_PROPORTION = 0.8
 
 
@@ -30,7 +34,7 @@ def panel(
     layers: Sequence[Layer],
     bounds: Array,
     names: Sequence[str],
-    proportions: tuple[float, float] = SPACE_PROPORTIONS,
+    proportions: Proportions = SPACE_PROPORTIONS,
     subject: Array | None = None,
     most_ticks: float = 5.5,
 ) -> Panel:
@@ -86,10 +90,10 @@ def union(*bounds: Array) -> Array:
     return np.stack([corners.min(axis=0), corners.max(axis=0)])
 
 
-def _stretch(sides: Array, proportions: tuple[float, float]) -> Array:
+def _stretch(sides: Array, proportions: Proportions) -> Array:
     reference = sides[:2].max() or sides.max() or 1.0
     least, most = proportions
-    distorted = (sides > 0) & ((sides < least * reference) | (sides > most * reference))
+    distorted = (sides > 0) & ((sides < np.multiply(least, reference)) | (sides > most * reference))
     return np.divide(STRETCHED_PROPORTION * reference, sides, out=np.ones(3), where=distorted)
 
 

@@ -58,7 +58,7 @@ def single(
     title: str,
     caption: str,
     drawn: Sequence[Drawn],
-    proportions: tuple[float, float] = framing.SPACE_PROPORTIONS,
+    proportions: framing.Proportions = framing.SPACE_PROPORTIONS,
     subject: Outline | None = None,
 ) -> View:
     """A view of one panel. Its first layer gives the legend, the axes and the time slider.
@@ -107,5 +107,7 @@ def _opened(whole: Layer, outline: Outline, field: str) -> tuple[Layer, ...]:
     low, high = outline.ranges[field]
     levels = low + (high - low) * (np.arange(ISOSURFACES) + 0.5) / ISOSURFACES
     isosurfaces = Isosurfaces("Isosurfaces", field, tuple(levels.tolist()))
-    walls = replace(whole, filters=defined, hollow=True, ambient=1.0, opacity=WALL_OPACITY)
-    return walls, replace(whole, filters=(*defined, isosurfaces, cut))
+    shells = replace(whole, filters=(*defined, isosurfaces, cut))
+    walls = replace(whole, hollow=True, ambient=1.0, opacity=WALL_OPACITY)
+    # A region that doesn't fill its grid has only a staircase for a wall.
+    return (shells,) if defined else (walls, shells)

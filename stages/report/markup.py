@@ -18,6 +18,7 @@ from stages.report.glossary import STATUSES
 TEMPLATES = Path(__file__).with_name("templates")
 UNDEFINED = "—"
 MOST_ITEMS = 20
+TALL = ("mfrac", "mtable", "msqrt")
 # Errors are small, and are read for their size. Other results are good to about this many digits.
 SMALL, SMALL_DIGITS, DIGITS = 1e-4, 3, 12
 
@@ -41,6 +42,11 @@ def mathml(latex: str) -> Markup:
     formula.attrib = {"displaystyle": "true"}
     for node in formula.iter():
         node.text = node.text and html.unescape(node.text)
+        if node.tag == "mi" and node.text and node.text[1:].isalpha():
+            node.set("class", "function")  # It needs space, or "a cos" would read as "acos".
+        if node.find("mo[@fence]") is not None and not any(n.tag in TALL for n in node.iter()):
+            for fence in node.iterfind("mo[@fence]"):
+                fence.set("stretchy", "false")  # Browsers leave room for a fence to grow.
     return Markup(ElementTree.tostring(formula, encoding="unicode", short_empty_elements=False))
 
 

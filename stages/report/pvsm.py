@@ -22,7 +22,7 @@ class Proxy:
         """Each value is a number, a string or a Proxy, or a tuple or list of those."""
         for name, value in properties.items():
             values = value if isinstance(value, tuple | list) else [value]
-            node = SubElement(self.element, "Property", name=name, id=f"{self.id}.{name}")
+            node = SubElement(self.element, "Property", name=name)
             node.set("number_of_elements", str(len(values)))
             for index, each in enumerate(values):
                 if isinstance(each, Proxy):

@@ -7,6 +7,7 @@ import sympy
 from stages.problem.domains import Box
 from stages.problem.geodesics import GeodesicProblem, Metric, Sphere, TwoPoints
 from stages.problem.surfaces import SurfaceProblem
+from stages.report.lettering import literal
 
 Line = tuple[str, str]
 
@@ -89,7 +90,11 @@ def _latex(formula: sympy.Expr) -> str:
     if any(count == MOST_NODES for count, _ in enumerate(sympy.preorder_traversal(formula))):
         return r"\cdots"
     long = (number for number in formula.atoms(sympy.Rational) if number.q > LONGEST_DENOMINATOR)
-    return sympy.latex(formula.xreplace({number: number.evalf(DIGITS) for number in long}))
+    rounded = formula.xreplace({number: number.evalf(DIGITS) for number in long})
+    # Spelt out, a Greek letter gets the same glyph as in the tensors.
+    letters = (x for x in formula.atoms(sympy.Symbol) if len(x.name) == 1)
+    names = {x: sympy.latex(sympy.Symbol(literal(x.name))) for x in letters}
+    return sympy.latex(rounded, symbol_names=names)
 
 
 def _number(value: float) -> str:

@@ -43,5 +43,5 @@ def _observations(meshes: Outlines) -> Iterator[View]:
     yield single("observations", "Observations", caption, drawn, _proportions(drawn[-1][0]))
 
 
-def _proportions(outline: Outline) -> tuple[float, float]:
+def _proportions(outline: Outline) -> framing.Proportions:
     return framing.GRAPH_PROPORTIONS if "u" in outline.ranges else framing.SPACE_PROPORTIONS
