@@ -23,6 +23,10 @@ class Job:
         return self.name.partition("/")[0]
 
     @property
+    def module(self) -> str:
+        return self.function.partition(":")[0]
+
+    @property
     def label(self) -> str:
         return self.plan.prefix + self.name
 

@@ -1,7 +1,6 @@
 """What the command does with its studies: read them, run them, and hand the results on."""
 
 import argparse
-from contextlib import closing
 
 from pipeline.display import display, print_error, print_summary
 from pipeline.running.caller import Caller
@@ -28,8 +27,10 @@ def run_command(options: argparse.Namespace) -> int:
         return status
     request = Request.of(options.stage, "report", options.force, options.dry_run)
     caller = Caller()
-    with closing(_pool(caller, options)) as pool, display(options.dry_run) as listener:
+    pool = _pool(caller, options)
+    with display(options.dry_run) as listener:
         outcomes = caller.drive(run_studies(list(orders.values()), pool, request, listener))
+    pool.close()  # Not after Ctrl-C: it waits for running jobs, and workers die with this process.
     for study, outcome in zip(orders, outcomes):
         print_summary(study, outcome, options.dry_run)
     produced = [outcome for outcome in outcomes if outcome.jobs]

@@ -17,7 +17,7 @@ from pipeline.storage.artifacts import decode
 from pipeline.storage.keys import Parts, differences, key_of, key_parts
 from pipeline.storage.manifest import Record
 from pipeline.storage.publisher import Publisher
-from pipeline.storage.sources import digest
+from pipeline.storage.sources import digest, fingerprint
 from stages.problem.errors import InputError, Unavailable
 
 
@@ -91,6 +91,8 @@ class Evaluation:
             for outcome in self.outcomes.values():
                 if outcome.record:
                     self._publisher.add(outcome.record)
+        for job in jobs:  # Before any of them runs on a thread, where parsing would have to wait.
+            fingerprint(job.module)
         wanted = [job for job in jobs if job.stage in self._request.stages]
         await asyncio.gather(*(self._settle(job, self._mode) for job in wanted))
         if not self._request.dry_run:

@@ -4,9 +4,11 @@ import asyncio
 import heapq
 import itertools
 import logging
-from collections.abc import AsyncIterator, Callable
-from contextlib import ExitStack, asynccontextmanager
+import os
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline.running.caller import Caller
@@ -51,7 +53,7 @@ class Pool:
     async def _submit(self, call: Call, heavy: bool) -> Reply:
         return await self.caller.run(partial(execute, call))
 
-    @asynccontextmanager
+    @asynccontextmanager, contextmanager
     async def _turn(self, priority: Priority) -> AsyncIterator[None]:
         loop = asyncio.get_running_loop()
         turn: asyncio.Future[None] = loop.create_future()
@@ -108,7 +110,8 @@ class LocalPool(Pool):
 
     def _client(self, processes: bool) -> "Client":
         if processes not in self._clients:
-            self._clients[processes] = self._start(processes)
+            with _without_standard_error():
+                self._clients[processes] = self._start(processes)
         return self._clients[processes]
 
     def _start(self, processes: bool) -> "Client":
@@ -131,6 +134,19 @@ class LocalPool(Pool):
         )
         self._started.enter_context(cluster)
         return self._started.enter_context(Client(cluster, set_as_default=False))
+
+
+@contextmanager
+def _without_standard_error() -> Iterator[None]:
+    """Processes started here inherit none: on Ctrl-C each would print its own traceback."""
+    saved = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
 
 
 class ClusterPool(Pool):

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from pipeline.layout import artifact_path
 from pipeline.plan import replace_leaves
 from pipeline.storage.artifacts import decode, encode
-from pipeline.storage.sources import fingerprint
+from pipeline.storage.sources import IMPORTING, fingerprint
 from stages.problem.errors import InputError, Unavailable
 
 
@@ -80,11 +80,8 @@ def _require_code(here: dict[str, str], wanted: dict[str, str]) -> None:
         )
 
 
-_importing = threading.Lock()  # Large libraries break when two threads import them at once.
-
-
 def _run(call: Call) -> Reply:
-    with _importing:
+    with IMPORTING:
         function = getattr(import_module(call.module), call.function)
         inputs = replace_leaves(call.inputs, _value)
     with _one_thread():

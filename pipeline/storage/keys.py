@@ -28,7 +28,7 @@ def key_parts(job: Job, contents: Mapping[Job, str | None]) -> Parts:
         "settings": settings,
         "inputs": {other.label.removeprefix(job.plan.prefix): str(content)
                    for other, content in contents.items()},
-        "code": fingerprint(job.function.partition(":")[0]),
+        "code": fingerprint(job.module),
     }  # fmt: skip
 
 

@@ -4,10 +4,14 @@ import ast
 import hashlib
 import json
 import sys
+import threading
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import TypedDict
+
+IMPORTING = threading.Lock()
+"""Large libraries break when two threads import them at once. So does `ast.parse`."""
 
 _PROJECT = Path(__file__).parents[2]
 _PACKAGES = ("stages", "pipeline")
@@ -94,7 +98,8 @@ def _files_in(path: Path) -> list[Path]:
 
 
 def _summarise(source: bytes, path: Path) -> Summary:
-    tree = ast.parse(source, path)
+    with IMPORTING:
+        tree = ast.parse(source, path)
     imports: set[str] = set()
     texts: set[str] = set()
     for node in ast.walk(tree):

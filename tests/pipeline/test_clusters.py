@@ -84,7 +84,8 @@ import pipeline
 torch.set_num_threads(3)
 def state():
     pools = {p["filepath"]: p["num_threads"] for p in threadpoolctl.threadpool_info()}
-    return pools, (torch.get_num_threads(), torch.get_default_dtype(), torch.get_rng_state().tolist(),
+    return pools, (torch.get_num_threads(), torch.get_default_dtype(),
+                   torch.get_rng_state().tolist(),
                    dict(os.environ), threading.active_count(), numpy.geterr(), os.getcwd())
 
 async def notebook_cell():
