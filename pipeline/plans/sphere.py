@@ -5,17 +5,22 @@ from typing import Any
 from pipeline.plan import Job, Plan
 from pipeline.plans.meshes import plan_frames, plan_mesh, plan_series
 from pipeline.study.model import GeodesicStudy
+from stages.problem.errors import InputError
 from stages.problem.geodesics import vertex_count
 
 SOLVERS, MESHES = "stages.baseline.sphere", "stages.mesh.sphere"
+# The coarsest quadrature over directions grows threefold with each dimension.
+HIGHEST_DIMENSION = 8
 BLOCK_SIZE = 65_536
 # A polar grid's spikes are thinned along with its growth; more than these would hide one another.
-POLAR_SPIKES, FITTED_SPIKES = 2500, 500
+POLAR_SPIKES, FITTED_SPIKES, FITTED_CIRCLE_SPIKES = 2500, 500, 64
 CURVES = ("baseline/geodesic", "baseline/rays-", "baseline/sphere-layers")
 
 
 def plan_sphere(plan: Plan, study: GeodesicStudy) -> Job:
     metric, sphere, placement = study.metric, study.sphere, study.placement
+    if metric.dimension > HIGHEST_DIMENSION:
+        raise InputError("sphere", f"is limited to {HIGHEST_DIMENSION} dimensions")
     problem = {"metric": metric, "sphere": sphere, "tolerance": study.tolerance}
     measures = plan.artifact(
         "baseline/sphere-measures",
@@ -93,7 +98,8 @@ def _plan_front(plan: Plan, study: GeodesicStudy, **rays: Any) -> tuple[Job, lis
     for name, reference in (("sphere", False), ("reference_sphere", True)):
         function = f"{MESHES}.fronts:sphere_mesh"
         plan_mesh(plan, name, function, **view, grid=grid, blocks=blocks, reference=reference)
-    most = FITTED_SPIKES if counts is None else POLAR_SPIKES
+    fitted = FITTED_CIRCLE_SPIKES if study.metric.dimension == 2 else FITTED_SPIKES
+    most = POLAR_SPIKES if counts else fitted
     plan_mesh(plan, "spikes", f"{MESHES}.fronts:spikes_mesh", **view, layers=layers, most=most)
     plan_series(plan, "growth", f"{MESHES}.fronts:growth_frames", **view, layers=layers)
     return grid, blocks

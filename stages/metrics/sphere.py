@@ -33,7 +33,8 @@ def sphere_section(
 ) -> Section:
     first, integrals, n = measures.first, measures.integrals, metric.dimension
     ends = np.concatenate([block.points[:, -1] for block in blocks])
-    stopped = sum(np.count_nonzero(block.status) for block in blocks)
+    stopped = sum(int(np.count_nonzero(block.status)) for block in blocks)
+    closed = n <= 3 and not stopped
     values: dict[str, Any] = {
         "status": first.fault if first else "ok",
         "radius": sphere.radius,
@@ -43,8 +44,8 @@ def sphere_section(
         "rays": len(ends),
         "stopped_rays": stopped,
         **_sizes(None if first else integrals, sphere.radius, n),
-        "mesh_coordinate_area": boundary_area(ends, grid.cells) if n <= 3 else None,
-        "mesh_coordinate_volume": enclosed_volume(ends, grid.cells) if n <= 3 else None,
+        "mesh_coordinate_area": boundary_area(ends, grid.cells) if closed else None,
+        "mesh_coordinate_volume": enclosed_volume(ends, grid.cells) if closed else None,
     }
     notes = (*_notes(metric, measures, stopped), *_unstated_periods(metric, placement, ends))
     tables = () if integrals is None else _tables(integrals, n)
@@ -59,7 +60,7 @@ def _euclidean(radius: Any, dimension: int) -> tuple[Any, Any]:
 
 def _sizes(integrals: Integrals | None, radius: float, dimension: int) -> dict[str, float | None]:
     """Errors and differences are absolute."""
-    sizes = {}
+    sizes: dict[str, float | None] = {}
     for column, (name, flat) in enumerate(zip(QUANTITIES, _euclidean(radius, dimension)), 1):
         value, error = integrals.profile[-1, column::2] if integrals else (None, None)
         sizes |= {
@@ -119,7 +120,7 @@ def _notes(metric: Metric, measures: Measures, stopped: int) -> Iterator[str]:
         yield (
             f"At radius {first.radius:.7g} {WHAT_HAPPENS[first.fault]}, {_where(metric, first)}. "
             f"Beyond that it isn't known to be the metric sphere, so its {subject} are null. The "
-            "front is still drawn; the ball and the curves against radius stop there."
+            "front is still drawn; the ball and the curves against radius stop just short of it."
         )
     elif measures.integrals and not measures.integrals.converged:
         yield f"The {subject} fall short of the tolerance: see their estimated errors."

@@ -19,7 +19,7 @@ def normalized(vectors: Array) -> Array:
 
 
 def from_angles(angles: Sequence[Array]) -> Array:
-    """Hyperspherical coordinates: the polar angles, each from the last free axis, then an azimuth."""
+    """From polar angles, each measured from the last axis still free, and then an azimuth."""
     *polar, azimuth = np.broadcast_arrays(*angles)
     components = [np.cos(azimuth), np.sin(azimuth)]
     for angle in reversed(polar):

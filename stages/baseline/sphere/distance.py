@@ -21,13 +21,13 @@ def sample_distance(
     metric: Metric, sphere: Sphere, tolerance: float, measures: Measures
 ) -> DistanceSamples | None:
     """Within the sphere or, after an event, within the part that is still a metric ball."""
-    if measures.integrals is None:
+    if not (radius := measures.ball_radius):
         return None
-    radius = measures.integrals.profile[-1, 0]
     rays, n = guarded_rays(metric, sphere, tolerance, measures), metric.dimension
     shares = np.arange(1, SHELLS + 1) / SHELLS
-    counts = (OUTER_DIRECTIONS * shares**2).astype(int)
-    directions = np.concatenate([spread(count, n) for count in counts])
+    counts = 2 * (OUTER_DIRECTIONS / 2 * shares**2).astype(int)
+    # In opposite pairs, so that a symmetric ball gets symmetric slices.
+    directions = np.vstack([side * spread(count // 2, n) for count in counts for side in (1, -1)])
     taus = np.repeat(radius * shares, counts)[:, None]
     traces = rays.trace(directions, taus, jacobi=True)
 

@@ -20,10 +20,12 @@ from stages.problem.geodesics import Metric
 
 # Rays × radii examined at once: a few tens of megabytes even in six dimensions.
 SAMPLES_PER_CHUNK = 50_000
+# A sphere takes thousands of rays, so each gets fewer steps than a single geodesic would.
+STEP_BUDGET = 20_000
 
 
 class ExponentialMap:
-    """Rays from `center`. Every ray also steps on the `guards`, radii at which the metric is sharp."""
+    """Rays from `center`. Each also steps on the `guards`: radii at which the metric is sharp."""
 
     def __init__(
         self, metric: Metric, center: Array, tolerance: float, guards: Array | None = None
@@ -64,7 +66,15 @@ class ExponentialMap:
         order = np.argsort(merged, axis=1, kind="stable")
         taus = np.take_along_axis(merged, order, axis=1)
         velocities = directions @ self.frame.T
-        traces = trace(self.metric, self.center, velocities, taus, self.tolerance, variations)
+        traces = trace(
+            self.metric,
+            self.center,
+            velocities,
+            taus,
+            self.tolerance,
+            variations,
+            budget=STEP_BUDGET,
+        )
         return _only(traces, order < radii.shape[1]) if guards.size else traces
 
     def event(self, fault: Fault, direction: Array, radius: float) -> Event:

@@ -14,7 +14,7 @@ from stages.baseline.sphere.grids import (
 )
 from stages.baseline.sphere.interpolation import interpolated
 from stages.baseline.sphere.results import Fronts, Grid, Layers, Locus, Measures
-from stages.problem.arrays import Array
+from stages.problem.arrays import Array, Indices
 from stages.problem.geodesics import Metric, Sphere
 
 # Interpolated vertices are within this multiple of the tolerance: 1e-9 by default.
@@ -46,10 +46,10 @@ def trace_block(
     radii = np.array([sphere.radius])
     rings, columns = polar_indices(counts, start, stop)
 
-    def traced(rings: Array, columns: Array) -> Fronts:
+    def traced(rings: Array | Indices, columns: Array | Indices) -> Fronts:
         return _fronts(rays, polar_directions(counts, rings, columns, metric.dimension), radii)
 
-    def sample(rings: Array, columns: Array) -> Array:
+    def sample(rings: Array | Indices, columns: Array | Indices) -> Array:
         fronts = traced(rings, columns)
         return np.hstack([fronts.points[:, 0] - sphere.center, fronts.area_density])
 
@@ -69,7 +69,7 @@ def trace_layers(
     measures: Measures | None,
     grid: Grid | tuple[int, ...],
 ) -> Layers:
-    """Fronts at even steps up to the radius, on a grid or on a thinned polar one of these counts."""
+    """Fronts at even steps of the radius, on a grid or on a thinned polar one of these counts."""
     if not isinstance(grid, Grid):
         grid = polar_grid(thinned(grid, LAYER_DIRECTIONS), metric.dimension)
     rays = guarded_rays(metric, sphere, tolerance, measures)
@@ -81,9 +81,8 @@ def trace_layers(
 def trace_ball(
     metric: Metric, sphere: Sphere, tolerance: float, measures: Measures, grid: Grid | None
 ) -> Layers | None:
-    """Fronts up to the first event, as far as their radius is the distance from the centre."""
-    radius = sphere.radius if measures.first is None else measures.first.radius
-    if not radius:
+    """Fronts as far as their radius is the distance from the centre."""
+    if not (radius := measures.ball_radius):
         return None
     rays = guarded_rays(metric, sphere, tolerance, measures)
     if grid is None:

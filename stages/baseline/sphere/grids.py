@@ -1,6 +1,7 @@
 """The directions from which the front is drawn. Above 3D they span the first three coordinates."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -17,7 +18,7 @@ SHAPING_TOLERANCE = 1e-7
 
 
 def polar_grid(counts: tuple[int, ...], dimension: int) -> Grid:
-    """(azimuths,) in 2D, else (polar intervals, azimuths): a pole, ring after ring, the other pole."""
+    """For (polar intervals, azimuths): a pole, ring after ring, the other pole. In 2D, one ring."""
     rings, columns = polar_indices(counts, 0, vertex_count(counts))
     directions = polar_directions(counts, rings, columns, dimension)
     return Grid(directions, hull_cells(directions) if dimension == 2 else _polar_cells(*counts))
@@ -30,7 +31,7 @@ def polar_indices(counts: tuple[int, ...], start: int, stop: int) -> tuple[Indic
 
 
 def polar_directions(
-    counts: tuple[int, ...], rings: Array, columns: Array, dimension: int
+    counts: tuple[int, ...], rings: Array | Indices, columns: Array | Indices, dimension: int
 ) -> Array:
     """Rings and columns may be fractional."""
     azimuths = 2 * np.pi * columns / counts[-1]
@@ -39,11 +40,13 @@ def polar_directions(
 
 
 def thinned(counts: tuple[int, ...], most: int) -> tuple[int, ...]:
-    """The counts of a grid like this one, with about `most` vertices if it has more."""
-    for axis, count in sorted(enumerate(counts), key=lambda pair: pair[1]):
-        share = (most / math.prod(counts)) ** (1 if count == max(counts) else 1 / 2)
-        counts = (*counts[:axis], min(count, max(int(count * share), 3)), *counts[axis + 1 :])
-    return counts
+    """The counts of a grid like this one, with at most `most` vertices."""
+    if math.prod(counts) <= most:
+        return counts
+    if len(counts) == 1:
+        return (most,)
+    intervals = min(counts[0], max(math.isqrt(most // 2), most // counts[1]))
+    return intervals, min(counts[1], most // intervals)
 
 
 def fitted_grid(metric: Metric, sphere: Sphere, placement: Placement) -> Grid:
@@ -51,13 +54,14 @@ def fitted_grid(metric: Metric, sphere: Sphere, placement: Placement) -> Grid:
     rays = ExponentialMap(metric, sphere.center, SHAPING_TOLERANCE)
     place = compile_formulas(metric.coordinates, placement.position)
 
-    def locate(directions: Array) -> tuple[Array, Mask]:
-        traces = rays.trace(padded(directions, metric.dimension), np.array([sphere.radius]))
+    def locate(share: float, directions: Array) -> tuple[Array, Mask]:
+        traces = rays.trace(padded(directions, metric.dimension), np.array([share * sphere.radius]))
         positions = place(traces.ends)
-        drawn = np.isfinite(positions).all(axis=1)
+        drawn = np.isfinite(positions.sum(axis=1))
         return np.where(drawn[:, None], positions, 0), drawn & (traces.status == 0)
 
-    directions, cells = (fitted_circle if metric.dimension == 2 else fitted_sphere)(locate)
+    fit = fitted_circle if metric.dimension == 2 else fitted_sphere
+    directions, cells = fit(lambda share: partial(locate, share))
     # The frame is triangular, so its first three vectors span the first three coordinates.
     return Grid(rays.to_chart(padded(normalized(directions), metric.dimension)), cells)
 

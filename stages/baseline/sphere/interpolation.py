@@ -7,7 +7,7 @@ from numpy.polynomial.chebyshev import chebpts1, chebvander
 
 from stages.problem.arrays import Array, Indices
 
-Sample = Callable[[Array, Array], Array]
+Sample = Callable[[Array | Indices, Array | Indices], Array]
 """Values (m, c) at m fractional rings and columns of the grid."""
 
 # Chebyshev nodes across a band of rings, and Fourier nodes around it, in the order tried.

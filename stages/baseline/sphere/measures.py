@@ -42,18 +42,18 @@ def measure(metric: Metric, sphere: Sphere, tolerance: float) -> Measures:
         rays, first, conjugate, spots = _search(rays, sphere.radius, hints)
         try:
             integrals = _integrals(rays, sphere.radius, first, spots, target)
-            return Measures(first, conjugate, integrals, rays.guards)
+            smooth = not (first or spots) and integrals is not None and integrals.converged
+            return Measures(first, conjugate, integrals, rays.guards, smooth)
         except IrregularRaysError as error:
             hints = np.concatenate([hints, error.directions[:MOST_HINTS]])
-    return Measures(
-        first or _first_irregular(rays, hints[-1], sphere.radius), conjugate, None, rays.guards
-    )
+    first = first or _first_irregular(rays, hints[-1], sphere.radius)
+    return Measures(first, conjugate, None, rays.guards, smooth=False)
 
 
 def _search(
     rays: ExponentialMap, radius: float, hints: Array
 ) -> tuple[ExponentialMap, Event | None, Event | None, list[Spot]]:
-    """Rays guarded against the spots found; the first event; the first conjugate point; the spots."""
+    """The rays, now guarded; the first event; the first conjugate point; and the spots."""
     scouts = scout(rays, radius, hints)
     events, spots = find_obstacles(rays, scouts)
     if spots := narrow(spots, radius):

@@ -18,6 +18,10 @@ UNRESOLVED = 0.3
 STARTS_PER_FRONT, STARTS = 6, 48
 # Far from a zero as a pursuit's accuracy goes, and close to it as the metric goes.
 NEARBY = 1e-3
+# Around a small patch of a piecewise metric, lengths are judged against this many of its widths.
+CHORDS = 10
+# A smaller jump in g, or in its change over such a length, is taken for rounding.
+SLIGHTEST_JUMP = 1e-7
 STOPS: dict[int, Fault] = {
     Status.LEFT_DOMAIN: "left_domain",
     Status.SINGULAR: "singular",
@@ -37,13 +41,13 @@ def find_obstacles(rays: ExponentialMap, scouts: Scouts) -> tuple[list[Event], l
         for find in _finds(rays, witness, scouts, limit):
             direction, radius, width = find.direction, find.radius, find.width
             if not width:
-                fault = _fault(rays, witness, direction, radius, horizon)
-                if fault:
+                chord = _chord(rays, witness, direction, radius, horizon)
+                scale = min(radius or horizon, CHORDS * chord or horizon)
+                if fault := _fault(rays, witness, direction, radius, scale):
                     events.append(rays.event(fault, direction, radius))
                     continue
-                width = _chord(rays, witness, direction, radius, horizon) / 2
-                radius += width
-            # Only a part of the metric's own formula can make a bump, or reach in from beyond.
+                radius, width = radius + chord / 2, chord / 2
+            # Only a part of the metric's own formula can make a bump.
             if width and witness.kind == "suspect":
                 spots.append(spot_at(rays, witness.function, direction, radius, width))
     return events, spots
@@ -98,7 +102,7 @@ def _starts(scouts: Scouts, levels: Array) -> Indices:
 
 
 def _fault(
-    rays: ExponentialMap, witness: Witness, direction: Array, radius: float, horizon: float
+    rays: ExponentialMap, witness: Witness, direction: Array, radius: float, scale: float
 ) -> Fault | None:
     """What a pursuit has ended at: the witness's zero, or a place where rays stop anyway."""
     traces = rays.trace(direction[None], radius * np.array([1 - NEARBY, 1, 1 + TIE]))
@@ -107,23 +111,22 @@ def _fault(
         return STOPS[traces.status[0]]
     if witness.kind == "wall":
         return "left_domain"
-    rough = witness.kind == "fatal" or _is_rough(rays, direction, radius, horizon)
+    rough = witness.kind == "fatal" or _is_rough(rays, direction, radius, scale)
     return "singular" if rough else None
 
 
-def _is_rough(rays: ExponentialMap, direction: Array, radius: float, horizon: float) -> bool:
-    """Whether g or ∂g jumps or blows up there: their spread then doesn't shrink with the step."""
-    offsets = np.array([-2, -1, 1, 2]) if radius else np.array([0, 1, 2])
-    length = radius or horizon
-    spreads = []
-    for step in (NEARBY * length, NEARBY / 10 * length):
-        # At the centre itself the opposite ray shows the other side.
-        sides = direction[None] if radius else np.stack([direction, -direction])
-        points = rays.points(sides, radius + step * offsets).reshape(-1, rays.dimension)
-        slopes = length * np.einsum("ka,mkij->maij", rays.frame, rays.derivatives(points))
+def _is_rough(rays: ExponentialMap, direction: Array, radius: float, scale: float) -> bool:
+    """Whether g or ∂g jumps or blows up there: then differences don't shrink with the step."""
+    differences = []
+    for step in (NEARBY * scale, NEARBY * scale / 10):
+        taus = radius + step * np.array([[-2], [-1], [1], [2]])
+        points = rays.points(np.sign(taus) * direction, np.abs(taus))[:, 0]
+        slopes = scale * np.einsum("ka,mkij->maij", rays.frame, rays.derivatives(points))
         jet = np.concatenate([rays.components(points)[:, None], slopes], axis=1)
-        spreads.append(np.ptp(rays.frame.T @ jet @ rays.frame, axis=0).max())
-    return not spreads[1] <= max(spreads[0] / 2, 1e-6)
+        # An odd and an even difference, both of which vanish on a linear function.
+        both = np.tensordot([[1, -2, 2, -1], [1, -1, -1, 1]], rays.frame.T @ jet @ rays.frame, 1)
+        differences.append(np.abs(both).max())
+    return not differences[1] <= max(differences[0] / 2, SLIGHTEST_JUMP)
 
 
 def _chord(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from stages.problem.arrays import Array
+from stages.problem.arrays import Array, Mask
 
 DEGREE = 16
 # The last coefficients of a series bound what it leaves out.
@@ -37,7 +37,7 @@ class Panels:
             self.edges
         )
 
-    def split(self, chosen: Array) -> "Panels":
+    def split(self, chosen: Mask) -> "Panels":
         return Panels(np.union1d(self.edges, (self.edges[:-1] + self.edges[1:])[chosen] / 2))
 
     @staticmethod

@@ -39,7 +39,7 @@ class Find:
 
 @dataclass
 class Pursuit:
-    """The front to try next is at `radius`; `spread` is the angle searched for each unit of step."""
+    """The next front is at `radius`; `spread` is the angle searched for each unit of `step`."""
 
     direction: Array
     radius: float

@@ -45,19 +45,20 @@ class Measures:
     """`first` is the earliest event and `conjugate` the earliest conjugate point, if within R.
 
     The `integrals` end at R or, after an event, just short of it. Rays must step on the `guards`,
-    or they may leap over a narrow feature of the metric.
+    or they may leap over a narrow feature of the metric. A `smooth` front has met no such feature
+    and no event, so it may be interpolated.
     """
 
     first: Event | None
     conjugate: Event | None
     integrals: Integrals | None
     guards: Array
+    smooth: bool
 
     @property
-    def smooth(self) -> bool:
-        """Whether the front varies gently with the direction, so that it may be interpolated."""
-        regular = self.first is None and not len(self.guards)
-        return regular and self.integrals is not None and self.integrals.converged
+    def ball_radius(self) -> float:
+        """How far the front is known to be the metric sphere, and its rays are well behaved."""
+        return 0.0 if self.integrals is None else float(self.integrals.profile[-1, 0])
 
 
 @dataclass(frozen=True)

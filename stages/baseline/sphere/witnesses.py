@@ -35,7 +35,7 @@ _SINGULAR_WHERE: dict[type, Callable[..., sympy.Expr]] = {
     **dict.fromkeys((sympy.tan, sympy.sec), sympy.cos),
     **dict.fromkeys((sympy.cot, sympy.csc), sympy.sin),
     sympy.Heaviside: lambda h, *_: h,
-    sympy.atan2: lambda y, x: x**2 + y**2,
+    sympy.atan2: lambda y, x: sympy.sqrt(x**2 + y**2) + x,  # On its cut.
 }
 # From here on a power such as cos(x)^100 is as narrow as an exponential.
 _HIGH_POWER = 16

@@ -20,10 +20,14 @@ def drawn(
     fields: dict[str, Array],
     shape: Shape | None = None,
 ) -> Mesh:
-    """Cells are simplices unless a `shape` is named. What has no finite position is left out."""
+    """Cells are simplices unless a `shape` is named.
+
+    Points that have no finite position, or belong to no cell, are left out.
+    """
     positions = place(coordinates, placement, points)
-    finite = np.isfinite(positions).all(axis=1) & np.isfinite(points).all(axis=1)
-    if not finite.all():
+    finite = np.isfinite(positions.sum(axis=1) + points.sum(axis=1))
+    used = np.bincount(cells.ravel(), minlength=len(points)) > 0
+    if not (finite & used).all():
         cells = cells[finite[cells].all(axis=1)]
         kept, renumbered = np.unique(cells, return_inverse=True)
         positions, cells = positions[kept], renumbered.reshape(cells.shape)

@@ -10,11 +10,13 @@ from stages.mesh.curves import place, polylines
 from stages.mesh.results import Frame, Mesh
 from stages.mesh.sphere.drawing import Coordinates, drawn
 from stages.numerics.simplices import enclosed_volume
-from stages.problem.arrays import Array
+from stages.problem.arrays import Array, Mask
 from stages.problem.geodesics import Placement, Sphere
 
 # Every second layer makes a smooth enough animation.
 LAYERS_PER_FRAME = 2
+# A stopped ray is drawn at most this many times as far from the centre as any other.
+OVERSHOOT = 2
 
 
 def sphere_mesh(
@@ -27,13 +29,17 @@ def sphere_mesh(
 ) -> Mesh:
     """The front or, with `reference`, the points p + R d with the same fields."""
     ends = np.concatenate([block.points[:, -1] for block in blocks])
+    status = np.concatenate([block.status for block in blocks])
     fields = {
         **_deviations(sphere, grid, ends),
         "area_density": np.concatenate([block.area_density[:, -1] for block in blocks]),
         "direction": np.pad(grid.directions, ((0, 0), (0, 1)))[:, :3],
-        "status": np.concatenate([block.status for block in blocks]).astype(float),
+        "status": status.astype(float),
     }
-    points = sphere.center + sphere.radius * grid.directions if reference else ends
+    if reference:
+        points = sphere.center + sphere.radius * grid.directions
+    else:
+        points = _in_sight(sphere, ends, status > 0)
     return _outward(drawn(coordinates, placement, points, grid.cells, fields))
 
 
@@ -41,7 +47,7 @@ def growth_frames(
     coordinates: Coordinates, placement: Placement, sphere: Sphere, layers: Layers
 ) -> tuple[Frame, ...]:
     grid, fronts = layers.grid, layers.fronts
-    frames = []
+    points, frames = _in_sight(sphere, fronts.points, fronts.status > 0), []
     for layer in range(LAYERS_PER_FRAME - 1, len(fronts.radii), LAYERS_PER_FRAME):
         radius, ends = float(fronts.radii[layer]), fronts.points[:, layer]
         fields = {
@@ -49,7 +55,7 @@ def growth_frames(
             "area_density": fronts.area_density[:, layer],
             "status": np.where(fronts.reached < radius, fronts.status, 0.0),
         }
-        mesh = _outward(drawn(coordinates, placement, ends, grid.cells, fields))
+        mesh = _outward(drawn(coordinates, placement, points[:, layer], grid.cells, fields))
         frames.append(Frame("radius", radius, mesh))
     return tuple(frames)
 
@@ -57,12 +63,15 @@ def growth_frames(
 def spikes_mesh(
     coordinates: Coordinates, placement: Placement, sphere: Sphere, layers: Layers, most: int
 ) -> Mesh:
-    """The first `most` rays: a fitted grid's earlier directions are spread over the whole front."""
+    """At most `most` of the rays, taken at even steps."""
     fronts = layers.fronts
-    points = np.insert(fronts.points[:most], 0, sphere.center, axis=1)
+    shown = np.s_[:: -(-len(fronts.status) // most)]
+    points = np.insert(
+        _in_sight(sphere, fronts.points, fronts.status > 0)[shown], 0, sphere.center, axis=1
+    )
     fields = {
-        "tau": np.minimum(np.insert(fronts.radii, 0, 0), fronts.reached[:most, None]),
-        "status": fronts.status[:most, None].astype(float),
+        "tau": np.minimum(np.insert(fronts.radii, 0, 0), fronts.reached[shown, None]),
+        "status": fronts.status[shown, None].astype(float),
     }
     return polylines(place(coordinates, placement, points), fields, placement.axes)
 
@@ -70,15 +79,20 @@ def spikes_mesh(
 def locus_mesh(coordinates: Coordinates, placement: Placement, locus: Locus | None) -> Mesh | None:
     if locus is None:
         return None
-    found = np.isfinite(locus.points).all(axis=1)
-    cells = locus.cells[found[locus.cells].all(axis=1)]
-    if not len(cells):
-        cells = np.flatnonzero(found)[:, None]
-    kept, renumbered = np.unique(cells, return_inverse=True)
-    fields = {"conjugate_radius": locus.radii[kept]}
-    return drawn(
-        coordinates, placement, locus.points[kept], renumbered.reshape(cells.shape), fields
-    )
+    found = np.isfinite(locus.radii)
+    whole = found[locus.cells].all(axis=1).any()
+    cells = locus.cells if whole else np.arange(len(found))[:, None]
+    return drawn(coordinates, placement, locus.points, cells, {"conjugate_radius": locus.radii})
+
+
+def _in_sight(sphere: Sphere, points: Array, stopped: Mask) -> Array:
+    """A ray that ran off to the chart's infinity is drawn no farther out than the others reach."""
+    if stopped.all() or not stopped.any():
+        return points
+    offsets = points - sphere.center
+    lengths = np.linalg.norm(offsets, axis=-1, keepdims=True)
+    limit = OVERSHOOT * lengths[~stopped].max()
+    return np.where(lengths > limit, sphere.center + offsets * limit / lengths.clip(limit), points)
 
 
 def _deviations(sphere: Sphere, grid: Grid, ends: Array) -> dict[str, Array]:

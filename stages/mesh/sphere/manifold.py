@@ -1,6 +1,6 @@
 """A surface, coloured by its curvature, to be drawn behind the curves that lie on it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import sympy
@@ -10,10 +10,10 @@ from stages.baseline.sphere.results import Layers
 from stages.mesh.results import Mesh
 from stages.mesh.sphere.drawing import drawn
 from stages.numerics.compiled import compile_formulas
-from stages.problem.arrays import Array, Mask
+from stages.problem.arrays import Array, Indices, Mask
 from stages.problem.geodesics import Metric, Placement
 
-RESOLUTION = 129
+RESOLUTION, SURVEY_RESOLUTION = 129, 257
 # The room left around the curves, as a share of their extent.
 PADDING = 0.2
 # A wall is drawn up to if it is within this many of their extents: a whole globe, say.
@@ -46,7 +46,7 @@ def manifold_mesh(
 
 def _inside(metric: Metric) -> Callable[[Array], Mask]:
     margins = compile_formulas(metric.coordinates, [*metric.domain, abs(metric.matrix.det())])
-    return lambda points: ((margins(points) > 0) & np.isfinite(margins(points))).all(axis=-1)
+    return lambda points: np.nan_to_num(margins(points), posinf=0).min(axis=-1) > 0
 
 
 def _points(curve: Geodesic | Fan | Layers) -> Array:
@@ -55,8 +55,8 @@ def _points(curve: Geodesic | Fan | Layers) -> Array:
     return (curve if isinstance(curve, Fan) else curve.fronts).points.reshape(-1, 2)
 
 
-def _grid(extent: Sequence[Sequence[float]]) -> Array:
-    axes = (np.linspace(low, high, RESOLUTION) for low, high in extent)
+def _grid(extent: Iterable[Sequence[float]], count: int = RESOLUTION) -> Array:
+    axes = (np.linspace(low, high, count) for low, high in extent)
     return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, 2)
 
 
@@ -71,23 +71,25 @@ def _extent(
     lower, upper = points.min(axis=0), points.max(axis=0)
     # A curve along one axis says nothing of the other's scale.
     widths = np.where(upper > lower, upper - lower, (upper - lower).max() or 1)
-    anchor = points[np.linalg.norm((points - (lower + upper) / 2) / widths, axis=1).argmin()]
+    reach = WALL_DISTANCE * widths
+    around = _grid(np.column_stack([lower - reach, upper + reach]), SURVEY_RESOLUTION)
+    domain = np.vstack([points, around[inside(around)]])
+    step = (upper - lower + 2 * reach) / (SURVEY_RESOLUTION - 1)
+    floor, ceiling = domain.min(axis=0) - step, domain.max(axis=0) + step
+    walled = (floor > lower - reach - step / 2) & (ceiling < upper + reach + step / 2)
     extent = []
     for axis, period in enumerate(metric.periods):
-        low, high, width = lower[axis], upper[axis], widths[axis]
-        steps = np.outer(np.linspace(0, WALL_DISTANCE * width, 64 * RESOLUTION), np.eye(2)[axis])
-        below, above = (~inside(anchor + side * steps) for side in (-1, 1))
+        low, high, room = lower[axis], upper[axis], PADDING * widths[axis]
         if period:
             extent.append(((low + high - period) / 2, (low + high + period) / 2))
-        elif below.any() and above.any():
-            down, up = steps[below.argmax(), axis], steps[above.argmax(), axis]
-            extent.append((min(low, anchor[axis] - down), max(high, anchor[axis] + up)))
         else:
-            extent.append((low - PADDING * width, high + PADDING * width))
+            extent.append(
+                (floor[axis], ceiling[axis]) if walled[axis] else (low - room, high + room)
+            )
     return extent
 
 
-def _drawn_in(points: Array, cells: Array, inside: Callable[[Array], Mask]) -> Array:
+def _drawn_in(points: Array, cells: Indices, inside: Callable[[Array], Mask]) -> Array:
     """Points just outside the domain moved onto its wall, so that the rim is smooth; NaN beyond."""
     within = inside(points)
     pairs = np.vstack(
