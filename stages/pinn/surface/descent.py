@@ -13,13 +13,12 @@ smoothed about −A_p·n, not about 0, so that the smoothing doesn't move the so
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from stages.pinn.network import layers
+from stages.pinn.network import Forward, layers
 from stages.pinn.results import history_of
 from stages.pinn.soap import Soap
 from stages.pinn.surface.collocation import Collocation
@@ -29,25 +28,31 @@ from stages.pinn.surface.setting import Attempt, Setting, root_mean_square, with
 
 _LAYER = 0.01  # Thinner layers are resolved better, but train more slowly.
 _RATE = 0.02
+_FIRST_GAIN = 4  # On Glorot's first layer: steep surfaces have detail that it is slow to grow.
 _WARM_UP, _COOLING = 0.03, 0.7  # Shares of a run in which the rate rises from 0, and falls to it.
 _GAP = 0.015  # The mismatch, in units of the scale, at which the wall pulls with its full force.
 _RECORDED_EVERY = 50
 _DRAWN_AT_ONCE = 32  # Steps' worth of points: a Sobol sequence is slow to start.
 _TEST_POINTS = 512
 # The error estimate compares the final network with the one at this share of the run.
-_EARLIER = 0.75
+_EARLIER = 0.85
 # A mismatch m at the wall is an error of about m over this share of the domain's half-width.
-_UNRESOLVED_DEPTH = 1e-3
+_UNRESOLVED_DEPTH = 3e-4
 
 
 @dataclass(frozen=True)
 class Run:
-    """`rate` is a share of the full learning rate; `interior` and `boundary` count a step's points."""
+    """`interior` and `boundary` count a step's points; `rate` is a share of the learning rate."""
 
     steps: int
     interior: int
     boundary: int
     rate: float = 1.0
+
+
+# Hidden widths and runs, for one or two dimensions and for more.
+_PLANE = (24,) * 4, (Run(400, 256, 192), Run(900, 256, 192, 0.7), Run(2500, 384, 256, 0.4))
+_SPACE = (32,) * 4, (Run(1200, 256, 256), Run(1300, 384, 256, 0.5), Run(3500, 512, 384, 0.4))
 
 
 @dataclass(frozen=True)
@@ -60,19 +65,29 @@ class _Batch:
     heights: Tensor
 
 
-def descents(setting: Setting, widths: tuple[int, ...], runs: list[Run]) -> Iterator[Attempt]:
-    """One network, after each of the runs in turn."""
-    ansatz = setting.first_guess(widths, _LAYER)
+def descents(setting: Setting) -> Iterator[Attempt]:
+    """One network after each run in turn, until the wall layers alone exceed the tolerance."""
+    widths, runs = _PLANE if setting.domain.dimension <= 2 else _SPACE
+    runs = runs if setting.thorough else runs[:-1]
+    ansatz = setting.first_guess(setting.training.widths or widths, _LAYER)
+    layers(ansatz.network.sizes, ansatz.network.parameters)[0][:, :-1] *= _FIRST_GAIN
     for run in runs:
-        steps = setting.steps_left(run.steps)
+        steps = setting.steps_left(run.steps, last=run is runs[-1])
         if steps <= 0:
             return
-        attempt = _descend(setting, ansatz, run, steps)
-        ansatz = attempt.ansatz
-        yield attempt
+        earlier, ansatz = _descend(setting, ansatz, run, steps)
+        drift = root_mean_square(ansatz(setting.survey) - earlier(setting.survey))
+        layer = _layer_error(setting, ansatz)
+        attempt = setting.attempt(ansatz, math.hypot(drift, layer))
+        hopeless = attempt.share * layer > setting.training.tolerance * attempt.error
+        stalled = hopeless and drift < layer and run is not runs[0]
+        yield replace(attempt, relaxed=True, stalled=stalled)
+        if stalled:
+            return
 
 
-def _descend(setting: Setting, ansatz: Ansatz, run: Run, steps: int) -> Attempt:
+def _descend(setting: Setting, ansatz: Ansatz, run: Run, steps: int) -> tuple[Ansatz, Ansatz]:
+    """The network late in the run, and its last finite state."""
     sizes, parameters = ansatz.network.sizes, setting.tensor(ansatz.network.parameters)
     matrices = layers(sizes, parameters)
     optimisers = [Soap(matrix) for matrix in matrices]
@@ -97,8 +112,7 @@ def _descend(setting: Setting, ansatz: Ansatz, run: Run, steps: int) -> Attempt:
             loss = test.weighted(residual, mismatch).square().sum()
             rows.append((step, float(unbalanced), float(loss), *map(float, squares), 0.0))
     setting.histories.append(history_of(rows))
-    ansatz = with_parameters(ansatz, finite)
-    return replace(setting.attempt(ansatz, _error(setting, ansatz, earlier)), relaxed=True)
+    return earlier, with_parameters(ansatz, finite)
 
 
 def _batches(setting: Setting, ansatz: Ansatz, run: Run) -> Iterator[_Batch]:
@@ -112,7 +126,7 @@ def _batches(setting: Setting, ansatz: Ansatz, run: Run) -> Iterator[_Batch]:
             i, j = (slice(index * count, (index + 1) * count) for count in (interior, boundary))
             points = np.concatenate([inside.points[i], rim.points[j]])
             weights = np.concatenate([inside.weights[i] / interior, rim.weights[j] / boundary])
-            rest: Any = map(setting.tensor, (weights, rim.normals[j].T[..., None], rim.heights[j]))
+            rest = map(setting.tensor, (weights, rim.normals[j].T[..., None], rim.heights[j]))
             yield _Batch(ansatz.inputs(points).converted(setting.tensor), *rest)
 
 
@@ -120,28 +134,30 @@ def _gradient(
     setting: Setting, ansatz: Ansatz, parameters: Tensor, batch: _Batch
 ) -> tuple[Tensor, Tensor]:
     """The energy's gradient, and the total force that is out of balance, in the setting's units."""
-    forward, contact = ansatz.contact(setting.equation, parameters, batch.inputs)
-    forces = setting.equation.residual(contact, forward, batch.inputs, ansatz.scale)
+    variable = parameters.detach().requires_grad_()
+    forward, heights = ansatz.heights(variable, batch.inputs.values, batch.inputs.tangents)
+    with torch.no_grad():
+        unit = setting.flux * setting.domain.volume / setting.length
+        forces = _forces(setting, forward, heights, batch) * batch.weights / unit
+    return torch.autograd.grad(forward.value[:, 0] @ forces, variable)[0], forces.abs().sum()
+
+
+def _forces(setting: Setting, forward: Forward, heights: Tensor, batch: _Batch) -> Tensor:
+    """The residual at the interior points, and the pull of the wall less the flux at the wall's."""
+    inputs, scale, weights = batch.inputs, setting.scale, setting.training.weights
+    contact = setting.equation.contact(inputs.points, heights[:, None], scale * forward.gradient)
+    forces = setting.equation.residual(contact, forward, inputs, scale)
     wall = slice(-len(batch.heights), None)
     normals = torch.zeros_like(contact.flux)
     normals[:, wall] = batch.normals
     flux, limit = (contact.flux * normals).sum(0)[wall, 0], contact.upright(normals)[wall, 0]
-    weights = setting.training.weights
-    stiffness = weights.boundary * setting.flux / (_GAP * ansatz.scale)
-    mismatch = ansatz.offset + ansatz.scale * forward.value[wall, 0] - batch.heights
-    forces *= weights.pde
-    flux, limit = weights.pde * flux, weights.pde * limit
-    forces[wall] = (stiffness * mismatch).clamp(flux - limit, flux + limit)
-    forces *= batch.weights * (setting.length / (setting.flux * setting.domain.volume))
-    variable = parameters.detach().requires_grad_()
-    work = ansatz.heights(variable, batch.inputs.values)[0].value[:, 0] @ forces
-    return torch.autograd.grad(work, variable)[0], forces.abs().sum()
+    stiffness = weights.boundary / weights.pde * setting.flux / (_GAP * scale)
+    forces[wall] = (stiffness * (heights[wall] - batch.heights)).clamp(flux - limit, flux + limit)
+    return forces
 
 
-def _error(setting: Setting, ansatz: Ansatz, earlier: Ansatz) -> float:
-    """How far the network still moved late in the run, and the layers that it can't resolve."""
-    drift = root_mean_square(ansatz(setting.survey) - earlier(setting.survey))
+def _layer_error(setting: Setting, ansatz: Ansatz) -> float:
+    """The RMS error over the domain from the wall layers that the network can't resolve."""
     rim = setting.rim
     gaps = np.mean(rim.weights * (ansatz(rim.points) - rim.heights) ** 2)
-    layer = math.sqrt(gaps * _UNRESOLVED_DEPTH * setting.length / setting.domain.volume)
-    return math.hypot(drift, layer)
+    return math.sqrt(gaps * _UNRESOLVED_DEPTH * setting.length / setting.domain.volume)

@@ -29,6 +29,7 @@ _PREFERENCE = 2  # For the widened network: its smaller residual makes its estim
 _DEPTH = 3  # Hidden layers: for as many weights, three reach further than one or two.
 _WIDENED_UP_TO = 4  # In more dimensions, random units are too few to gain anything.
 _FACTORISATIONS = 4
+_LATER_DAMPING = 1e-7  # About where the rung before left off.
 _TEST_POINTS = 384
 _POINTS_AN_EDGE, _MOST_EDGE_POINTS = 200, 40_000  # The paper's count, up to six dimensions.
 _MOST_POINTS = 4000  # Of either kind. Beyond it a step's time would grow as the weights' cube.
@@ -43,7 +44,7 @@ class Rung:
     units: int
 
 
-RUNGS = (
+_RUNGS = (
     Rung(8, 15, 200),
     Rung(10, 25, 500),
     Rung(14, 60, 900),
@@ -52,17 +53,18 @@ RUNGS = (
 )
 
 
-def climb(setting: Setting, rungs: tuple[Rung, ...]) -> Iterator[Attempt]:
+def climb(setting: Setting) -> Iterator[Attempt]:
     """The best network of each rung. Layers that the user sized are neither grown nor widened."""
-    given = setting.training.widths
+    given, rungs = setting.training.widths, _RUNGS if setting.thorough else _RUNGS[:-2]
     ansatz = setting.first_guess(given or (_width(setting, rungs[0]),) * _DEPTH, _LAYER)
     for rung in rungs:
-        steps = setting.steps_left(rung.steps)
+        steps = setting.steps_left(rung.steps, last=rung is rungs[-1])
         if steps <= 0:
             return
         for index, width in enumerate(() if given else ansatz.network.sizes[1:-1]):
             ansatz = widened(setting, ansatz, index, _width(setting, rung) - width)
-        attempt = _train_all_weights(setting, ansatz, steps)
+        schedule = Schedule() if rung is rungs[0] else Schedule(damping=_LATER_DAMPING)
+        attempt = _train_all_weights(setting, ansatz, steps, schedule)
         ansatz = attempt.ansatz
         possible = not given and setting.domain.dimension <= _WIDENED_UP_TO
         wanted = min(setting.training.tolerance, ROUGH) < attempt.share < math.inf
@@ -74,8 +76,9 @@ def climb(setting: Setting, rungs: tuple[Rung, ...]) -> Iterator[Attempt]:
 
 def train_as_asked(setting: Setting) -> Attempt:
     """One network, by the user's optimisers."""
-    widths = setting.training.widths or (_width(setting, RUNGS[3]),) * _DEPTH
-    return _train_all_weights(setting, setting.first_guess(widths, _LAYER), setting.training.steps)
+    widths = setting.training.widths or (_width(setting, _RUNGS[3]),) * _DEPTH
+    ansatz = setting.first_guess(widths, _LAYER)
+    return _train_all_weights(setting, ansatz, setting.training.steps, Schedule())
 
 
 class StrongForm(Objective):
@@ -135,10 +138,12 @@ def _collocation(setting: Setting, ansatz: Ansatz, unknowns: int) -> Collocation
     )
 
 
-def _train_all_weights(setting: Setting, ansatz: Ansatz, steps: int | None) -> Attempt:
+def _train_all_weights(
+    setting: Setting, ansatz: Ansatz, steps: int | None, schedule: Schedule
+) -> Attempt:
     objective = StrongForm(_collocation(setting, ansatz, parameter_count(ansatz.network.sizes)))
     training = replace(setting.training, steps=steps)
-    outcome = minimise(objective, setting.tensor(ansatz.network.parameters), training, Schedule())
+    outcome = minimise(objective, setting.tensor(ansatz.network.parameters), training, schedule)
     setting.histories.append(outcome.history)
     return replace(objective.check(outcome.parameters), stalled=outcome.stop == "stall")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -75,12 +76,12 @@ class Ansatz:
 class TrainedSurface:
     """u(x), with absolute error estimates: of its RMS over the domain, and of its area.
 
-    Under `failed` the area and the estimates are None.
+    Under `failed` and `no_solution` the area and the estimates are None.
     """
 
     ansatz: Ansatz
     seed: int
-    status: Status
+    status: Status | Literal["no_solution"]
     stop: Stop
     reason: str
     steps: int

@@ -50,7 +50,9 @@ class Attempt:
 class Setting:
     """Heights are measured from `offset` in units of `scale`, and lengths in units of `length`.
 
-    `flux` is the typical size of A_p on a graph of that slope. `histories` has each training so far.
+    `flux` is the typical size of A_p on a graph of that slope. `histories` has each training so
+    far. Unless `thorough`, the costliest trainings are left out. `walls` is None for data that is
+    read on the edges of a box alone.
     """
 
     def __init__(
@@ -60,9 +62,11 @@ class Setting:
         training: Training,
         generator: np.random.Generator,
         device: torch.device,
+        thorough: bool = True,
     ) -> None:
         self.problem, self.domain, self.walls = problem, problem.domain, walls
         self.training, self.generator, self.device = training, generator, device
+        self.thorough = thorough
         self.equation = Equation(problem, torch, partial(compile_tensors, device=device))
         self.array_equation = Equation(problem)
         self.survey = uniform_interior(self.domain, _SURVEY_POINTS, generator).points
@@ -103,10 +107,12 @@ class Setting:
         last[:] = 0
         return Ansatz(self.domain, layer, self.offset, self.scale, network)
 
-    def steps_left(self, wanted: int) -> int:
-        """`wanted`, or what the user's budget has left if that is less."""
-        budget = self.training.steps
-        return wanted if budget is None else min(wanted, budget - self.steps)
+    def steps_left(self, wanted: int, last: bool = False) -> int:
+        """`wanted`, or what the user's budget has left if that is less or this is the last run."""
+        if self.training.steps is None:
+            return wanted
+        left = self.training.steps - self.steps
+        return left if last else min(wanted, left)
 
     def attempt(self, ansatz: Ansatz, error: float) -> Attempt:
         heights = np.concatenate([ansatz(self.survey), self.rim.heights])
