@@ -10,18 +10,15 @@ from stages.report.results import Cut, Filter, Isosurfaces, Keep, Layer, Panel, 
 
 
 class Datasets:
-    """Reads each of a study's VTK files at most once."""
+    """Reads each of a study's VTK files, and applies each filter, at most once."""
 
     def __init__(self, content: Callable[[str], bytes]) -> None:
         self._content = content
-        self._read: dict[str, pyvista.DataSet] = {}
+        self._made: dict[tuple[str, tuple[Filter, ...]], pyvista.DataSet] = {}
 
     def surface(self, layer: Layer, panel: Panel) -> pyvista.PolyData:
         """The layer's outer surface, stretched, and with the camera's focus at the origin."""
-        dataset = self._dataset(layer.source.shown)
-        for step in layer.filters:
-            dataset = _filtered(dataset, step) if dataset.n_cells else dataset
-        surface = _skin(dataset).copy(deep=False)
+        surface = _skin(self._dataset(layer.source.shown, layer.filters)).copy(deep=False)
         stretch = [axis.stretch for axis in panel.axes]
         points = (np.asarray(surface.points, float) - layer.shift) * stretch - panel.camera.focus
         surface.SetPoints(pyvista.vtk_points(points))
@@ -31,15 +28,23 @@ class Datasets:
             surface.point_data.active_normals = normals / np.where(lengths > 0, lengths, 1)
         return surface
 
-    def _dataset(self, path: str) -> pyvista.DataSet:
-        if path not in self._read:
-            is_grid = path.endswith(".vti")
-            reader = vtkXMLImageDataReader() if is_grid else vtkXMLUnstructuredGridReader()
-            reader.ReadFromInputStringOn()
-            reader.SetInputString(self._content(path))
-            reader.Update()
-            self._read[path] = pyvista.wrap(reader.GetOutput())
-        return self._read[path]
+    def _dataset(self, path: str, filters: tuple[Filter, ...]) -> pyvista.DataSet:
+        if (path, filters) not in self._made:
+            if filters:
+                source = self._dataset(path, filters[:-1])
+                dataset = _filtered(source, filters[-1]) if source.n_cells else source
+            else:
+                dataset = _read(self._content(path), is_grid=path.endswith(".vti"))
+            self._made[path, filters] = dataset
+        return self._made[path, filters]
+
+
+def _read(content: bytes, is_grid: bool) -> pyvista.DataSet:
+    reader = vtkXMLImageDataReader() if is_grid else vtkXMLUnstructuredGridReader()
+    reader.ReadFromInputStringOn()
+    reader.SetInputString(content)
+    reader.Update()
+    return pyvista.wrap(reader.GetOutput())
 
 
 def _filtered(dataset: pyvista.DataSet, step: Filter) -> pyvista.DataSet:
@@ -57,4 +62,6 @@ def _filtered(dataset: pyvista.DataSet, step: Filter) -> pyvista.DataSet:
 
 
 def _skin(dataset: pyvista.DataSet) -> pyvista.PolyData:
+    if isinstance(dataset, pyvista.PolyData):
+        return dataset
     return dataset.extract_surface(algorithm="dataset_surface")

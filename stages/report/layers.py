@@ -105,7 +105,9 @@ def _opened(whole: Layer, outline: Outline, field: str) -> tuple[Layer, ...]:
     if outline.shape == "tetra" or is_constant(field, outline):
         return (replace(whole, filters=(*defined, cut, Smooth(cut.name))),)
     low, high = outline.ranges[field]
-    levels = low + (high - low) * (np.arange(ISOSURFACES) + 0.5) / ISOSURFACES
+    # At the rim of a ball, where cells are missing, the highest of even levels would have holes.
+    steps = ISOSURFACES + (field in outline.gaps)
+    levels = low + (high - low) * (np.arange(ISOSURFACES) + 0.5) / steps
     isosurfaces = Isosurfaces("Isosurfaces", field, tuple(levels.tolist()))
     shells = replace(whole, filters=(*defined, isosurfaces, cut))
     walls = replace(whole, hollow=True, ambient=1.0, opacity=WALL_OPACITY)

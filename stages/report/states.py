@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from pathlib import PurePath, PurePosixPath
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -12,13 +12,9 @@ from stages.report.framing import tick_labels, ticks
 from stages.report.launchers import CONTENTS, launcher
 from stages.report.lettering import literal
 from stages.report.pvsm import Proxy, State
-from stages.report.results import Cut, Filter, Isosurfaces, Keep, Layer, Legend, Panel, Smooth, View
+from stages.report.results import Layer, Legend, Panel, View
+from stages.report.state_sources import Sources, point_array
 
-READERS = {
-    ".vtu": "sources/XMLUnstructuredGridReader",
-    ".vti": "sources/XMLImageDataReader",
-    ".pvd": "sources/PVDReader",
-}
 # ParaView's numbers for its enumerations.
 ANYWHERE, UPPER_LEFT, UPPER_CENTRE = 0, 4, 6
 UPRIGHT = 1
@@ -50,7 +46,7 @@ def state_files(views: Sequence[View], results: str, from_states: str) -> dict[s
 
 def state_bytes(view: View, results: PurePath) -> bytes:
     state = State()
-    sources = _Sources(state, results)
+    sources = Sources(state, results)
     table = _lookup_table(state, view)
     shown = [
         [_representation(state, sources.of(layer), layer, panel, table) for layer in panel.layers]
@@ -67,55 +63,6 @@ def state_bytes(view: View, results: PurePath) -> bytes:
     state.lay_out(view.name, [[next(remaining) for _ in row] for row in view.rows])
     _animation(state, view, sources.readers, windows, time)
     return state.to_bytes()
-
-
-class _Sources:
-    """The pipeline browser's tree, in which layers share the readers and filters that they can."""
-
-    def __init__(self, state: State, results: PurePath) -> None:
-        self._state, self._results = state, results
-        self._made: dict[tuple[str, tuple[Filter, ...]], Proxy] = {}
-
-    @property
-    def readers(self) -> list[Proxy]:
-        return [proxy for (_, filters), proxy in self._made.items() if not filters]
-
-    def of(self, layer: Layer) -> Proxy:
-        return self._through(layer, layer.filters)
-
-    def _through(self, layer: Layer, filters: tuple[Filter, ...]) -> Proxy:
-        file = layer.source.file
-        if (file, filters) not in self._made:
-            if filters:
-                proxy = _filter(self._state, filters[-1], self._through(layer, filters[:-1]))
-            else:
-                reader, path = READERS[PurePosixPath(file).suffix], (self._results / file)
-                proxy = self._state.add(reader, "sources", layer.name, FileName=path.as_posix())
-            self._made[file, filters] = proxy
-        return self._made[file, filters]
-
-
-def _filter(state: State, step: Filter, source: Proxy) -> Proxy:
-    def add(kind: str, name: str = step.name, source: Proxy = source, **properties: Any) -> Proxy:
-        return state.add(f"filters/{kind}", "sources", name, Input=source, **properties)
-
-    match step:
-        case Keep(field=field, low=low, high=high):
-            array = _point_array(field)
-            return add(
-                "Threshold", SelectInputScalars=array, LowerThreshold=low, UpperThreshold=high
-            )
-        case Isosurfaces(field=field, levels=levels):
-            array = _point_array(field)
-            return add("Contour", SelectInputScalars=array, ContourValues=levels, ComputeScalars=1)
-        case Cut(origin=origin, normal=normal):
-            clip = add("Clip", Invert=1)
-            plane = "implicit_functions/Plane"
-            state.add_helper(clip, "ClipFunction", plane, Origin=origin, Normal=normal)
-            return clip
-        case Smooth(name=name, crease=crease):
-            polygons = add("DataSetSurfaceFilter", f"{name} (polygons)")
-            return add("PolyDataNormals", f"{name} (smooth)", polygons, FeatureAngle=crease)
 
 
 def _lookup_table(state: State, view: View) -> Proxy:
@@ -163,7 +110,7 @@ def _representation(state: State, source: Proxy, layer: Layer, panel: Panel, tab
         Position=(-np.multiply(layer.shift, stretch)).tolist(),
     )
     if layer.field:
-        shown.set(ColorArrayName=_point_array(layer.field), LookupTable=table)
+        shown.set(ColorArrayName=point_array(layer.field), LookupTable=table)
     if layer.hollow:
         shown.set(BackfaceRepresentation=CULL_FRONT_FACES)
     return shown
@@ -320,7 +267,3 @@ def _animation(
     if view.timeline:
         first, last = view.timeline.values[0], view.timeline.values[-1]
         scene.set(PlayMode=SNAP_TO_TIME_STEPS, StartTime=first, EndTime=last, AnimationTime=time)
-
-
-def _point_array(name: str) -> tuple[str, ...]:
-    return "", "", "", "0", name

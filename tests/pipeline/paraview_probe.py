@@ -20,10 +20,19 @@ def probe(path):
     else:
         simple.LoadState(path)
     views = simple.GetRenderViews()
+    # Python's wrappers are slow to make, and last only while they are held.
+    sources = simple.GetSources()
+    visible = {view: [each for each in view.Representations if each.Visibility] for view in views}
+
+    def shown(view, kind):
+        return [each for each in visible[view] if each.GetXMLName().startswith(kind)]
+
     clock = simple.GetTimeKeeper()
     return {
-        "names": [name for name, _ in simple.GetSources()],
-        "files": [str(s.GetProperty("FileName").GetElement(0)) for s in readers()],
+        "names": [name for name, _ in sources],
+        "files": [
+            p.GetElement(0) for s in sources.values() if (p := s.SMProxy.GetProperty("FileName"))
+        ],
         "steps": np.ravel(clock.TimestepValues).tolist(),
         "time": clock.Time,
         "laid_out": all(simple.GetLayout(view) for view in views),
@@ -31,7 +40,7 @@ def probe(path):
         "texts": [text_of(each, view) for view in views for each in shown(view, "TextSource")],
         "axes": [axes_of(view) for view in views],
         "layers": [[layer_of(each, view) for each in shown(view, "Geometry")] for view in views],
-        "picture": picture_of(views[0]),
+        "picture": picture_of(views[0], visible[views[0]]),
     }
 
 
@@ -40,15 +49,6 @@ def reset():
     session = servermanager.ActiveConnection.Session
     session.GetSessionProxyManager().UnRegisterProxies()
     servermanager.vtkSMParaViewPipelineController().InitializeSession(session)
-
-
-def readers():
-    return [source for source in simple.GetSources().values() if source.GetProperty("FileName")]
-
-
-def shown(view, kind):
-    every = view.Representations
-    return [each for each in every if each.GetXMLName().startswith(kind) and each.Visibility]
 
 
 def text_of(representation, view):
@@ -73,11 +73,11 @@ def layer_of(representation, view):
     return layer
 
 
-def picture_of(view):
+def picture_of(view, representations):
     """The share of the pixels that the data alone covers: of all, and of the outermost."""
     view.AxesGrid.Visibility = 0
-    for annotation in (*shown(view, "ScalarBarWidget"), *shown(view, "TextSource")):
-        annotation.Visibility = 0
+    for each in representations:
+        each.Visibility = each.GetXMLName() == "GeometryRepresentation"
     view.ViewSize = [SIDE * 4 // 3, SIDE]
     image = view.SMProxy.CaptureWindow(1)
     width, height, _ = image.GetDimensions()
