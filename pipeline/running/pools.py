@@ -53,7 +53,7 @@ class Pool:
     async def _submit(self, call: Call, heavy: bool) -> Reply:
         return await self.caller.run(partial(execute, call))
 
-    @asynccontextmanager, contextmanager
+    @asynccontextmanager
     async def _turn(self, priority: Priority) -> AsyncIterator[None]:
         loop = asyncio.get_running_loop()
         turn: asyncio.Future[None] = loop.create_future()
