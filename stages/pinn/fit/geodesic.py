@@ -10,7 +10,7 @@ import numpy as np
 import sympy
 
 from stages.numerics.compiled import compile_formulas
-from stages.pinn.fit.calibration import Scope, calibrate, typical_size, accurate
+from stages.pinn.fit.calibration import Scope, accurate, calibrate, typical_size
 from stages.pinn.fit.results import Fitted
 from stages.pinn.fit.uncertainty import conclude, linearisation
 from stages.pinn.geodesic.equation import Equation

@@ -12,10 +12,10 @@ import numpy as np
 import sympy
 
 from stages.numerics.walls import Walls, span
-from stages.pinn.fit.calibration import Scope, calibrate, typical_size, accurate
+from stages.pinn.fit.calibration import Scope, accurate, calibrate, typical_size
 from stages.pinn.fit.joint import Joint, is_frame
 from stages.pinn.fit.results import Fitted
-from stages.pinn.fit.uncertainty import conclude
+from stages.pinn.fit.uncertainty import conclude, linearisation
 from stages.pinn.marquardt import DampedSystem
 from stages.pinn.matching import Prediction, remembering
 from stages.pinn.optimisers import Outcome, Schedule, minimise
@@ -40,6 +40,7 @@ _BELOW_NOISE = 0.1  # No surface need be more accurate than this share of the no
 # New units, and the points on which they solve for the surface's derivatives by the unknowns.
 _UNITS, _RESPONSE_INTERIOR, _RESPONSE_BOUNDARY, _RESPONSE_DAMPING = 300, 1024, 512, 1e-22
 _STEPS = 10
+_WORTH_REPEATING = 0.3  # The fit is repeated if it should have been this much more accurate.
 
 
 @np.errstate(all="ignore")  # A state that isn't finite is dropped, not warned of.
@@ -49,16 +50,22 @@ def fit_surface(fit: SurfaceFit, training: Training, seed: int) -> Fitted:
     sizes = np.array([typical_size(unknown) for unknown in fit.unknowns])
     scope = Scope(fit.unknowns, sizes, np.array([spread]), _FINER * training.tolerance)
     values, joint = _learn_jointly(fit, scope, training, seed)
-    noise = np.sqrt(joint.assessment.data / len(heights)) / spread
-    # What the first network leaves unmet of the equation is no noise of the data's.
-    noisy = joint.assessment.data / spread**2 > joint.assessment.test / 8
-    tolerance = max(scope.tolerance, _BELOW_NOISE * noise * noisy)
-    exact = replace(accurate(training), tolerance=tolerance)
-    predict = remembering(partial(_predict, fit, scope, exact, seed))
-    if not np.isfinite(predict(tuple(values.tolist())).misses).all():
-        raise InputError("fit.unknown", "no surface was found from these first guesses")
-    estimate = calibrate(predict, scope, values, scope.spreads, _STEPS)
-    histories = [joint.history, estimate.history]
+    histories, misfit, tolerance = [joint.history], joint.assessment.data**0.5, np.inf
+    while True:  # The misfit bounds the noise, and so tells how accurate the surfaces need be.
+        wanted = max(scope.tolerance, _BELOW_NOISE * misfit / spread / np.sqrt(len(heights)))
+        if not wanted < _WORTH_REPEATING * tolerance:
+            break
+        exact = replace(accurate(training), tolerance=wanted)
+        predict = remembering(partial(_predict, fit, scope, exact, seed))
+        if not np.isfinite(predict(tuple(values.tolist())).misses).all():
+            raise InputError("fit.unknown", "no surface was found from these first guesses")
+        estimate = calibrate(predict, scope, values, scope.spreads, _STEPS)
+        histories.append(estimate.history)
+        found = linearisation(estimate, scope, scope.spreads)
+        values, misfit = estimate.values + found.step, float(np.sqrt(np.mean(found.misses**2)))
+        tolerance = min(wanted, estimate.prediction.response[1][0] / spread)
+        if estimate.prediction.solution.status != "ok":
+            break
     return conclude(estimate, scope, scope.spreads, fit.observations, seed, histories)
 
 

@@ -13,9 +13,10 @@ from stages.problem.arrays import Array, Mask
 from stages.problem.fitting import Observations
 
 _OWN_FREEDOM = 3  # With fewer degrees of freedom, a column takes the noise of all together.
+_SIGNIFICANT = 3  # Standard deviations from zero at which even an unexpected value counts.
 _INVOLVED = 1e-4  # An unknown with this share in a combination that changes nothing is free too.
-# Noise makes neighbours' misfits differ by twice its variance, give or take 1.4/√m of that. A misfit
-# four such deviations smoother, and at least twice as smooth, is no noise.
+# Noise makes neighbours' misfits differ by twice its variance, give or take 1.4/√m of that. A
+# misfit four such deviations smoother, and at least twice as smooth, is no noise.
 _SMOOTH, _SMOOTH_DEVIATIONS = 0.5, 5.6
 # A misfit is judged only if it is this many times the solver's own error, and this share of the
 # spread: observations that were computed have a small smooth error of their own.
@@ -110,7 +111,7 @@ def _undetermined(
     blind, reasons = scope.blind(estimate.prediction.response[0]), {}
     tangled = [name for name, free in zip(names, found.free & ~blind) if free]
     for index, (name, unknown) in enumerate(zip(names, scope.unknowns)):
-        size = max(abs(unknown.guess), abs(estimate.values[index])) if unknown.guess else np.inf
+        size = max(abs(unknown.guess) or np.inf, abs(estimate.values[index]) / _SIGNIFICANT)
         if blind[index]:
             reasons[name] = "it has no effect on the observations"
         elif name in tangled:
@@ -118,7 +119,7 @@ def _undetermined(
         elif found.std[index] > min(size, (unknown.upper - unknown.lower) / 2):
             reasons[name] = (
                 f"the noise leaves it uncertain by {found.std[index]:.2g}, "
-                "more than its own size or its bounds allow"
+                "more than its first guess or the room within its bounds"
             )
     return reasons
 

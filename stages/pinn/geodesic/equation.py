@@ -63,7 +63,7 @@ class Equation:
 
 
 def linearised(program: Program, device: torch.device) -> Callable[[Tensor], tuple[Tensor, Tensor]]:
-    """From points (m, inputs) to the outputs (m, outputs) and their Jacobian (m, outputs, inputs)."""
+    """From points (m, inputs) to values (m, outputs) and their Jacobian (m, outputs, inputs)."""
     run = tensor_function(tangent_program(program), device)
     directions = to_tensor(np.eye(program.inputs), device)
 

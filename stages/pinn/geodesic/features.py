@@ -19,6 +19,8 @@ _WIDTHS = (64,)
 _SLOPES = (2.0, 4.0)
 _CENTRES = (-0.5, 1.5)
 _POINTS = 56
+_ZOOMS, _SPANNED = 0.6 ** np.arange(16), 1e-12
+_WINDOWS = 30  # With few features, the defect is what about this many windows to a bend can reach.
 _ROUNDING = 1e-15  # Singular values below this share of the largest are noise.
 
 
@@ -34,6 +36,11 @@ class Features:
     points: Array
     count: int
     functions: Tensor
+
+    @property
+    def reach(self) -> float:
+        """The least relative defect that is worth aiming at with this many features."""
+        return float(_WINDOWS) ** -(self.functions.shape[-1] + 1)
 
     @property
     def train(self) -> Tensor:
@@ -75,12 +82,30 @@ def orthonormal_features(
     is 10¹⁶. But its least-squares problem is near the identity.
     """
     train, test = collocation_points(training)
-    raw = _with_outputs(network, np.eye(network.sizes[-2] + 1))
-    _, singular, mixes = np.linalg.svd(basis(raw, mask, train)[2], full_matrices=False)
-    kept = singular > _ROUNDING * singular[0]
-    mixed = _with_outputs(network, mixes[kept] * np.sqrt(len(train)) / singular[kept, None])
+    mixed = _spanning_cubics(network, mask, len(train))
     points = np.concatenate([train, test])
     return Features(mixed, mask, points, len(train), to_tensor(basis(mixed, mask, points), device))
+
+
+def _spanning_cubics(network: Network, mask: Mask, most: int) -> Network:
+    """Orthonormal features, with the input shrunk about s = ½ until they span cubics, or nearest.
+
+    Shortening a window makes its curve polynomial, which helps only if polynomials can be followed.
+    A few features can do that only where the units are nearly flat.
+    """
+    s, units = chebyshev_points(_POINTS), network.sizes[-2] + 1
+    cubics, tried = np.vander(2 * s - 1, min(4, units, most)), []
+    for zoom in _ZOOMS:
+        raw = _with_outputs(network, np.eye(units))
+        first = layers(raw.sizes, raw.parameters)[0]
+        first[:] = first @ [[zoom, (1 - zoom) / 2], [0, 1]]
+        shapes, singular, mixes = np.linalg.svd(basis(raw, mask, s)[2], full_matrices=False)
+        kept = np.flatnonzero(singular > _ROUNDING * singular[0])[:most]
+        miss = abs(shapes[:, kept] @ (shapes[:, kept].T @ cubics) - cubics).max()
+        tried.append((miss, _with_outputs(raw, mixes[kept] * _POINTS**0.5 / singular[kept, None])))
+        if miss < _SPANNED:
+            break
+    return min(tried, key=lambda pair: pair[0])[1]
 
 
 def _with_outputs(network: Network, layer: Array) -> Network:

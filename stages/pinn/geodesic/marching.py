@@ -42,6 +42,7 @@ class Course:
     ending: Ending
     histories: tuple[History, ...]
     out_of_steps: bool = False
+    beaten: bool = False  # A shorter path between the same ends is known.
 
     @property
     def regular_part(self) -> Curve | None:
@@ -71,6 +72,7 @@ def march(
 
     A `guide`, a nearby curve on the same features, lends its windows and weights while they serve.
     """
+    target = max(target, features.reach)
     windows: list[Curve] = []
     histories: list[History] = []
     left, ending, growth = budget or _STEPS, None, _GROW

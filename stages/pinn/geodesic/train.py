@@ -28,6 +28,7 @@ _ENDINGS: dict[Ending, str] = {
     "left_domain": " The network's curve leaves the domain at τ = {tau:.9g}.",
     "singular": " The network's curve blows up or meets a degenerate metric at τ = {tau:.9g}.",
 }
+_BEATEN = " A shorter path exists, along which the network found no geodesic."
 
 
 @np.errstate(all="ignore")  # A trial curve may overflow, and is then refused.
@@ -69,9 +70,9 @@ def _train_whole(
     outcome = minimise(objective, start, training, Schedule())
     if not np.isfinite(outcome.assessment.test):
         return Course(None, "ok", (outcome.history,))
-    curve, ending = objective.curve(outcome.parameters), None
-    if isinstance(problem, InitialValues):
-        curve, ending = cut_short(equation, curve)
+    curve, ending = cut_short(equation, objective.curve(outcome.parameters))
+    if ending and isinstance(problem, TwoPoints):
+        return Course(None, "not_found", (outcome.history,))
     return Course(curve, ending or "ok", (outcome.history,), outcome.stop == "budget")
 
 
@@ -104,6 +105,7 @@ def _judge(
         met = share <= training.tolerance and not (short and course.ending == "ok")
         status, stop = ("ok", "tolerance") if met else ("tolerance_not_met", stop)
         reason = _STOPS[stop] + (_ENDINGS[course.ending].format(tau=curve.tau) if short else "")
+        reason += _BEATEN if course.beaten else ""
         velocity = curve.velocity
     elif course.ending == "not_found":
         reason = "No start led the network to a geodesic between the two points."

@@ -38,14 +38,16 @@ _DESCENT = Schedule({"lm": 150}, patience=2, progress=1 - 1e-9, damping=1e-4)
 _RELAXATION = Schedule({"lm": 40}, patience=4, progress=0.8, damping=1e-10)
 _AIMING = Schedule({"lm": 40}, patience=4, progress=0.8, damping=1e-10)
 _SAME_LENGTH = 1e-7  # Relative, between rough paths.
+_CLEARLY = 1e-5  # Relative: more than the error of a rough path's quadrature.
 _TIE = 1e-10  # Relative, between finished ones.
 _FINEST_FEATURES = 8  # What these take off a path's length bounds what further ones would.
 _MOST_FINISHED = 5
-# If aiming at the end fails, the aim is led there through these shares of the rough path.
-_WAYPOINTS = (1 / 64, 1 / 16, 1 / 4, 1 / 2, 3 / 4, 7 / 8, 1.0)
-_ROUGH_TARGET, _WAYPOINT_MISS = 1e-7, 1e-4  # Until the end is nearly hit.
-_FLIGHT_STEPS = 1500  # A curve that needs more winds about too much to be the shortest.
+# The aim along a path that is only roughly known is led to the end through these shares of it.
+_WAYPOINTS = (1 / 8, 1 / 4, 3 / 8, 1 / 2, 5 / 8, 3 / 4, 7 / 8, 1.0)
+_ROUGH_TARGET, _WAYPOINT_MISS = 1e-8, 3e-4  # Until the end is nearly hit.
+_FLIGHT_STEPS = 600  # A curve that needs more winds about too much to be the shortest.
 _FOUND = 1e-3  # A curve whose error is a larger share of its range shows no geodesic.
+_NOT_FOUND = Course(None, "not_found", ())
 
 
 @dataclass(frozen=True)
@@ -80,14 +82,16 @@ class Search:
         self.scales = np.minimum(self._units(points.start), self._units(points.end))
 
     def shortest(self, generator: np.random.Generator) -> Course:
-        best, least = Course(None, "not_found", ()), np.inf
-        for path in self._rough_paths(generator)[:_MOST_FINISHED]:
+        best, least = _NOT_FOUND, np.inf
+        paths = self._rough_paths(generator)
+        for path in paths[:_MOST_FINISHED]:
             if path.length - path.roughness > least * (1 - _SAME_LENGTH):
                 continue
             course = self._finish(path)
             if course.curve and (length := self._length(course.curve)) < least * (1 - _TIE):
                 best, least = course, length
-        return best
+        beaten = self.definite and any(path.length < (1 - _CLEARLY) * least for path in paths)
+        return replace(best, beaten=beaten)
 
     def _rough_paths(self, generator: np.random.Generator) -> list[_Path]:
         """Paths of different lengths, the shortest first."""
@@ -134,17 +138,14 @@ class Search:
 
     def _finish(self, rough: _Path) -> Course:
         relaxed = self._relax(rough)
-        best = Course(None, "not_found", ())
         error = self._error(relaxed.curve)
-        if error <= _FOUND:
-            best = Course(relaxed.curve, "ok", relaxed.histories)
-        guide = (relaxed if best.curve else rough).curve
-        for waypoints in ((1.0,), _WAYPOINTS):
-            if error > (self.training.tolerance if len(waypoints) == 1 else _FOUND):
-                course = self._shoot(guide, waypoints)
-                if course.curve and (found := self._error(course.curve)) < min(error, _FOUND):
-                    best, error = course, found
-        return best
+        found = Course(relaxed.curve, "ok", relaxed.histories) if error <= _FOUND else _NOT_FOUND
+        if error <= self.training.tolerance:
+            return found
+        shot = self._shoot(found.curve or rough.curve, () if found.curve else _WAYPOINTS)
+        if shot.curve and self._error(shot.curve) < min(error, _FOUND):
+            return replace(shot, histories=found.histories + shot.histories)
+        return found
 
     def _shoot(self, guide: Curve, waypoints: tuple[float, ...]) -> Course:
         start = self.points.start
@@ -161,7 +162,7 @@ class Search:
             miss = _WAYPOINT_MISS if using is rough else self.target
             outcome = minimise(shooting, aim, self._training(miss), _AIMING)
             if not outcome.assessment.error <= _FOUND:
-                return Course(None, "not_found", ())
+                return _NOT_FOUND
             aim = outcome.parameters
         return shooting.at(aim).solution
 
