@@ -8,6 +8,7 @@ from torch import Tensor
 
 from stages.pinn.jacobian import jacobian_rows
 from stages.pinn.network import Forward
+from stages.pinn.surface.inputs import Inputs
 from stages.pinn.surface.results import Ansatz
 from stages.pinn.surface.setting import Setting
 
@@ -15,6 +16,8 @@ from stages.pinn.surface.setting import Setting
 _BOUNDARY_WEIGHT = 5.0
 # The residual's weight falls as the root of the wall distance, to this share at the wall.
 _WEIGHT_AT_WALL = 0.03
+# Numbers in one layer's gradients for a chunk of points. A pass keeps dozens of such arrays.
+_CHUNK_ENTRIES = 2**19
 
 
 class Collocation:
@@ -34,11 +37,13 @@ class Collocation:
             pde *= np.sqrt(depth + _WEIGHT_AT_WALL**2) * setting.length / setting.flux
             self.boundary *= _BOUNDARY_WEIGHT / setting.scale
         self.pde = setting.tensor(pde)
+        size = max(_CHUNK_ENTRIES // (setting.domain.dimension * max(ansatz.network.sizes)), 1)
+        self._chunks = [slice(start, start + size) for start in range(0, len(points), size)]
 
     def terms(self, parameters: Tensor) -> tuple[Tensor, Tensor]:
         """The unweighted residuals and mismatches."""
-        residual = self.ansatz.residual(self.setting.equation, parameters, self.inputs)[1]
-        return residual, self._mismatch(parameters)[1]
+        parts = [self._residual(parameters, self.inputs.part(rows))[1] for rows in self._chunks]
+        return torch.cat(parts), self._mismatch(parameters)[1]
 
     def weighted(self, residual: Tensor, mismatch: Tensor) -> Tensor:
         return torch.cat([self.pde * residual, self.boundary * mismatch])
@@ -49,18 +54,26 @@ class Collocation:
     @torch.enable_grad()
     def linearise(self, parameters: Tensor, first_layer: int = 0) -> tuple[Tensor, Tensor]:
         """The weighted residuals, and their Jacobian by the layers from `first_layer` on."""
-        parameters, inputs = parameters.detach().requires_grad_(), self.inputs
-        if first_layer == 0:  # The rows of its weights need the zeros written out.
-            identity = torch.eye(inputs.values.shape[1]).to(parameters)
-            inputs = replace(inputs, tangents=inputs.tangents @ identity)
-        inside, residual = self.ansatz.residual(self.setting.equation, parameters, inputs)
-        outside, mismatch = self._mismatch(parameters)
-        del inside.channels[:first_layer], outside.channels[:first_layer]
-        rows = [
-            jacobian_rows(inside, self.pde * residual),
-            jacobian_rows(outside, self.boundary * mismatch),
-        ]
-        return self.weighted(residual, mismatch).detach(), torch.cat(rows)
+        parameters, residuals, jacobians = parameters.detach().requires_grad_(), [], []
+
+        def add(forward: Forward, weighted: Tensor) -> None:
+            del forward.channels[:first_layer]
+            residuals.append(weighted.detach())
+            jacobians.append(jacobian_rows(forward, weighted))
+
+        for rows in self._chunks:
+            inputs = self.inputs.part(rows)
+            if first_layer == 0:  # The rows of its weights need the zeros written out.
+                identity = torch.eye(inputs.values.shape[1]).to(parameters)
+                inputs = replace(inputs, tangents=inputs.tangents @ identity)
+            forward, residual = self._residual(parameters, inputs)
+            add(forward, self.pde[rows] * residual)
+        forward, mismatch = self._mismatch(parameters)
+        add(forward, self.boundary * mismatch)
+        return torch.cat(residuals), torch.cat(jacobians)
+
+    def _residual(self, parameters: Tensor, inputs: Inputs) -> tuple[Forward, Tensor]:
+        return self.ansatz.residual(self.setting.equation, parameters, inputs)
 
     def _mismatch(self, parameters: Tensor) -> tuple[Forward, Tensor]:
         forward, heights = self.ansatz.heights(parameters, self.wall_inputs)

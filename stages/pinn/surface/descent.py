@@ -38,6 +38,7 @@ _TEST_POINTS = 512
 _EARLIER = 0.85
 # A mismatch m at the wall is an error of about m over this share of the domain's half-width.
 _UNRESOLVED_DEPTH = 3e-4
+_SLACK_SHARE = 0.3  # Of the RMS gap where the graph isn't vertical, this much is felt inside.
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Run:
 
 # Hidden widths and runs, for one or two dimensions and for more.
 _PLANE = (24,) * 4, (Run(400, 256, 192), Run(900, 256, 192, 0.7), Run(2500, 384, 256, 0.4))
-_SPACE = (32,) * 4, (Run(1200, 256, 256), Run(1300, 384, 256, 0.5), Run(3500, 512, 384, 0.4))
+_SPACE = (32,) * 4, (Run(1400, 256, 288), Run(1300, 384, 256, 0.5), Run(3500, 512, 384, 0.4))
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,10 @@ def descents(setting: Setting) -> Iterator[Attempt]:
         if steps <= 0:
             return
         earlier, ansatz = _descend(setting, ansatz, run, steps)
-        drift = root_mean_square(ansatz(setting.survey) - earlier(setting.survey))
-        layer = _layer_error(setting, ansatz)
+        layer, slack = _gap_errors(setting, ansatz)
+        drift = math.hypot(
+            slack, root_mean_square(ansatz(setting.survey) - earlier(setting.survey))
+        )
         attempt = setting.attempt(ansatz, math.hypot(drift, layer))
         hopeless = attempt.share * layer > setting.training.tolerance * attempt.error
         stalled = hopeless and drift < layer and run is not runs[0]
@@ -92,8 +95,10 @@ def _descend(setting: Setting, ansatz: Ansatz, run: Run, steps: int) -> tuple[An
     matrices = layers(sizes, parameters)
     optimisers = [Soap(matrix) for matrix in matrices]
     test = Collocation(setting, ansatz, _TEST_POINTS, _TEST_POINTS)
+    batches = _batches(setting, ansatz, run)
+    held_out = next(batches)
     earlier, finite, rows, rate = ansatz, parameters.clone(), [], _RATE * run.rate
-    for step, batch in zip(range(1, steps + 1), _batches(setting, ansatz, run)):
+    for step, batch in zip(range(1, steps + 1), batches):
         gradient, unbalanced = _gradient(setting, ansatz, parameters, batch)
         if gradient.isfinite().all():
             finite.copy_(parameters)
@@ -107,10 +112,9 @@ def _descend(setting: Setting, ansatz: Ansatz, run: Run, steps: int) -> tuple[An
         if step <= _EARLIER * steps < step + 1:
             earlier = with_parameters(ansatz, parameters)
         if step % _RECORDED_EVERY == 0 or step == steps:
-            residual, mismatch = test.terms(finite)
-            squares = (part.square().mean() for part in (residual, mismatch))
-            loss = test.weighted(residual, mismatch).square().sum()
-            rows.append((step, float(unbalanced), float(loss), *map(float, squares), 0.0))
+            squares = (float(term.square().mean()) for term in test.terms(finite))
+            elsewhere = _gradient(setting, ansatz, finite, held_out)[1]
+            rows.append((step, float(unbalanced), float(elsewhere), *squares, 0.0))
     setting.histories.append(history_of(rows))
     return earlier, with_parameters(ansatz, finite)
 
@@ -156,8 +160,15 @@ def _forces(setting: Setting, forward: Forward, heights: Tensor, batch: _Batch) 
     return forces
 
 
-def _layer_error(setting: Setting, ansatz: Ansatz) -> float:
-    """The RMS error over the domain from the wall layers that the network can't resolve."""
+def _gap_errors(setting: Setting, ansatz: Ansatz) -> tuple[float, float]:
+    """The RMS errors over the domain that come of the gaps at the wall.
+
+    Where the graph meets the wall vertically a gap stands for a layer, and stays near the wall.
+    Elsewhere it is slack that training has not taken up, and reaches inside.
+    """
     rim = setting.rim
-    gaps = np.mean(rim.weights * (ansatz(rim.points) - rim.heights) ** 2)
-    return math.sqrt(gaps * _UNRESOLVED_DEPTH * setting.length / setting.domain.volume)
+    gaps = rim.heights - ansatz(rim.points)
+    spread = _UNRESOLVED_DEPTH * setting.length / setting.domain.volume
+    slack = gaps * (1 - np.sign(gaps) * setting.steepness(ansatz))
+    layer = math.sqrt(spread * np.mean(rim.weights * gaps**2))
+    return layer, _SLACK_SHARE * root_mean_square(slack, rim.weights)

@@ -20,11 +20,14 @@ from stages.problem.arrays import Array
 
 _UNITS, _INTERIOR, _BOUNDARY = 120, 768, 512
 _DAMPING = 1e-13  # The least that Cholesky's factorisation bears.
+_SOURCE_POINTS = 8192  # Where the source varies: it may have a peak that training never saw.
 # Each part's factor is set so that, on problems with known answers, the sum errs on the high side.
-_CORRECTION, _MISMATCH, _YIELD = 1.5, 0.5, 0.25
-# A steep graph is still held across its slope, which the yield ignores. It counts for at most this
+_CORRECTION, _SOFT, _STIFF = 1.5, 0.25, 0.1
+# In many dimensions nearly every point is close to a wall, and has that wall's mismatch.
+_MISMATCH_A_DIMENSION, _MOST_MISMATCH = 0.25, 1.5
+# A steep graph is still held across its slope, so its softness along it counts for at most this
 # many times the other parts.
-_MOST_YIELD = 30
+_MOST_SOFT = 30
 _ROUNDING = 2 * float(np.finfo(float).eps)
 
 
@@ -33,9 +36,11 @@ def strong_error(setting: Setting, ansatz: Ansatz) -> float:
     rim, heights = setting.rim, ansatz(setting.survey)
     correction = root_mean_square(_corrected(setting, ansatz)(setting.survey) - heights)
     mismatch = root_mean_square(ansatz(rim.points) - rim.heights)
-    seen = math.hypot(_CORRECTION * correction, _MISMATCH * mismatch)
-    unseen = min(_YIELD * _yield(setting, ansatz), _MOST_YIELD * seen)
-    return math.hypot(seen, unseen, _ROUNDING * np.abs(heights).max())
+    felt = min(_MISMATCH_A_DIMENSION * setting.domain.dimension, _MOST_MISMATCH)
+    soft, stiff = _yields(setting, ansatz)
+    error = math.hypot(_CORRECTION * correction, felt * mismatch, _STIFF * stiff)
+    rounding = _ROUNDING * np.abs(heights).max()
+    return math.hypot(error, min(_SOFT * soft, _MOST_SOFT * error), rounding)
 
 
 @torch.no_grad()
@@ -49,17 +54,19 @@ def _corrected(setting: Setting, ansatz: Ansatz) -> Ansatz:
     return with_parameters(wide, parameters)
 
 
-def _yield(setting: Setting, ansatz: Ansatz) -> float:
-    """The RMS of residual × (wall distance)² ÷ the stiffness along the slope, where it is least."""
+def _yields(setting: Setting, ansatz: Ansatz) -> tuple[float, float]:
+    """The RMS of residual × (wall distance)² ÷ the stiffness: along the slope, and across it."""
     equation = setting.array_equation
 
     def at(inputs: Inputs) -> Array:
         forward, contact = ansatz.contact(equation, ansatz.network.parameters, inputs)
         residual = equation.residual(contact, forward, inputs, ansatz.scale)
         uphill = forward.gradient + _ROUNDING / setting.length  # Some direction, where it's level.
-        stiffness = contact.form(uphill) / (contact.area * (uphill**2).sum(0))
-        return residual * setting.domain.depth(inputs.points) ** 2 / stiffness[:, 0]
+        forms = np.hstack([contact.form(uphill), contact.upright(uphill) ** 2])
+        stiffnesses = forms / (contact.area * (uphill**2).sum(0))
+        return (residual * setting.domain.depth(inputs.points) ** 2)[:, None] / stiffnesses
 
-    sample = setting.interior(_INTERIOR)
-    moves = ansatz.map(at, sample.points, setting.domain.dimension)
-    return root_mean_square(np.minimum(np.abs(moves), ansatz.scale), sample.weights)
+    sample = setting.interior(_SOURCE_POINTS if setting.problem.source.free_symbols else _INTERIOR)
+    moves = np.abs(ansatz.map(at, sample.points, setting.domain.dimension))
+    soft, stiff = moves.clip(max=max(ansatz.scale, setting.length)).T
+    return root_mean_square(soft, sample.weights), root_mean_square(stiff, sample.weights)

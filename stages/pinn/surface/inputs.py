@@ -50,6 +50,13 @@ class Inputs:
         rest = (None if part is None else convert(part) for part in curved)
         return Inputs(convert(self.points), convert(self.values), tangents, *rest)
 
+    def part(self, rows: slice) -> "Inputs":
+        """Those of some of the points."""
+        bend, spread = (None if x is None else x[rows] for x in (self.bend, self.spread))
+        radial = None if self.radial is None else self.radial[:, rows]
+        tangents = Tangents(self.tangents.entries[:, rows], self.tangents.columns)
+        return Inputs(self.points[rows], self.values[rows], tangents, bend, radial, spread)
+
 
 def half_width(domain: Domain) -> float:
     """Half the distance across the domain where it is narrowest."""

@@ -32,7 +32,8 @@ _FACTORISATIONS = 4
 _LATER_DAMPING = 1e-7  # About where the rung before left off.
 _TEST_POINTS = 384
 _POINTS_AN_EDGE, _MOST_EDGE_POINTS = 200, 40_000  # The paper's count, up to six dimensions.
-_MOST_POINTS = 4000  # Of either kind. Beyond it a step's time would grow as the weights' cube.
+_MOST_ENTRIES = 8_000_000  # In either block of the Jacobian: 64 MB, and a second for a step.
+_MOST_EXTRA_WIDTH = 8
 
 
 @dataclass(frozen=True)
@@ -123,14 +124,17 @@ class StrongForm(Objective):
 
 
 def _width(setting: Setting, rung: Rung) -> int:
-    """The first layer must have room for every coordinate."""
-    return rung.width + max(setting.domain.dimension - _WIDENED_UP_TO, 0) // 2
+    """More coordinates need more room to pass through."""
+    extra = max(setting.domain.dimension - _WIDENED_UP_TO, 0) // 2
+    return rung.width + min(extra, _MOST_EXTRA_WIDTH)
 
 
 def _collocation(setting: Setting, ansatz: Ansatz, unknowns: int) -> Collocation:
+    """Two interior points an unknown, and up to as many on the boundary as its dimension grows."""
     training, d = setting.training, setting.domain.dimension
-    interior = min(2 * unknowns, _MOST_POINTS)
-    boundary = min(unknowns * min(d - 1, 3) * 2 // 3 + 2, _MOST_POINTS)
+    most = max(_MOST_ENTRIES // unknowns, _TEST_POINTS)
+    interior = min(2 * unknowns, most)
+    boundary = min(2 * unknowns * min(d - 1, 3) // 3 + 2, most)
     if training.plain:
         boundary = min(_POINTS_AN_EDGE * edge_count(setting.domain), _MOST_EDGE_POINTS)
     return Collocation(

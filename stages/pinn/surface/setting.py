@@ -123,6 +123,12 @@ class Setting:
             extent = self.size
         return Attempt(ansatz, error, error / extent)
 
+    def steepness(self, ansatz: Ansatz) -> Array:
+        """At the rim, the sine of the angle at which the graph rises toward the wall."""
+        inputs, normals = ansatz.inputs(self.rim.points), self.rim.normals.T[..., None]
+        _, contact = ansatz.contact(self.array_equation, ansatz.network.parameters, inputs)
+        return ((contact.flux * normals).sum(0) / contact.upright(normals))[:, 0]
+
     def _units(self) -> tuple[float, float, float]:
         low, high = float(self.rim.heights.min()), float(self.rim.heights.max())
         offset, d = (low + high) / 2, self.domain.dimension

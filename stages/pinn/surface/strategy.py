@@ -10,7 +10,7 @@ from stages.pinn.surface.ladder import ROUGH, climb, train_as_asked
 from stages.pinn.surface.setting import Attempt, Setting
 
 _DESCENT_FLOOR = 3e-4  # The share of the range below which sampling noise stops the descent.
-_STEEP_FLUX = 0.9  # As a share of a vertical wall's: a slope of two.
+_STEEP = 0.9  # The sine of a slope of two.
 _GAIN = 0.6  # A rung that leaves more than this share of the error has stalled.
 _STEEP_RUNGS = 2  # After the first. A smooth surface is no longer rough by then, however steep.
 
@@ -22,7 +22,7 @@ def attempts(setting: Setting) -> Iterator[Attempt]:
         return
     ladder, descent = climb(setting), descents(setting)
     scout = next(ladder)
-    steep = scout.share > ROUGH and _is_steep(setting, scout)
+    steep = scout.share > ROUGH and not np.abs(setting.steepness(scout.ansatz)).max() < _STEEP
     if steep and setting.training.tolerance >= _DESCENT_FLOOR and setting.steps_left(1):
         for relaxed in descent:
             yield relaxed
@@ -46,12 +46,3 @@ def _while_gaining(scout: Attempt, ladder: Iterator[Attempt], steep: bool) -> It
         yield replace(attempt, stalled=stalls > 0)
         if stalls == 2 or (steep and count >= _STEEP_RUNGS and least > ROUGH):
             return
-
-
-def _is_steep(setting: Setting, attempt: Attempt) -> bool:
-    """Whether the graph leaves the boundary steeply anywhere."""
-    ansatz, rim = attempt.ansatz, setting.rim
-    inputs, normals = ansatz.inputs(rim.points), rim.normals.T[..., None]
-    _, contact = ansatz.contact(setting.array_equation, ansatz.network.parameters, inputs)
-    shares = np.abs((contact.flux * normals).sum(0)) / contact.upright(normals)
-    return not shares.max() < _STEEP_FLUX

@@ -1,0 +1,113 @@
+"""The surface PINN's operator, Jacobian and samples, against independent computations."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import sympy
+import torch
+
+from stages.numerics.compiled import compile_formulas
+from stages.numerics.quadrature import domain_quadrature
+from stages.numerics.walls import span
+from stages.pinn.surface.collocation import Collocation
+from stages.pinn.surface.samples import on_edges
+from stages.pinn.surface.setting import Setting
+from stages.pinn.surface.widening import widened
+from stages.problem.training import Training
+from tests.stages.baseline.films import ball, box, cube, film, hyperbolic, u, x, y, z
+
+SKEWED = sympy.Matrix([[2, x / 4, u / 9], [x / 4, 1 + u**2, y / 5], [u / 9, y / 5, 2 + x * y]])
+PROBLEMS = {
+    "interval": film(box((2, 5)), x / 3, source=x / 9),
+    "box": film(box((0, 1), (-2, 1), (3, 3.5)), x * y, source=z),
+    "ball": film(ball(3, 2), x * y),
+    "annulus": film(ball(2, 2, 0.5), x * y),
+    "hyperbolic shell": film(ball(3, 1, 0.4), 3 + x, source=1, ambient=hyperbolic(3)),
+    "skewed": film(cube(2), x - y, source=x, ambient=SKEWED),
+}
+
+
+def setting_of(problem, **settings):
+    training, generator = Training(1e-6, **settings), np.random.default_rng(0)
+    return span(
+        problem, lambda p, walls: Setting(p, walls, training, generator, torch.device("cpu"))
+    )
+
+
+def random_ansatz(setting):
+    ansatz = setting.first_guess((5, 4), layer=0.05)
+    parameters = setting.generator.normal(0, 0.4, len(ansatz.network.parameters))
+    return replace(ansatz, network=replace(ansatz.network, parameters=parameters))
+
+
+def first_variation(problem, surface, points, step=2e-4):
+    """A_u − div A_p − f √det G, from SymPy's derivatives of A and differences of the surface."""
+    density, shifts = problem.density, step * np.eye(problem.dimension)
+    area = density.expression
+    load = area.diff(density.height) - problem.source * density.volume
+    symbols = (*density.coordinates, density.height, *density.slopes)
+    terms = compile_formulas(symbols, [*(area.diff(p) for p in density.slopes), load])
+
+    def at(places):
+        slopes = [(surface(places + h) - surface(places - h)) / (2 * step) for h in shifts]
+        return terms(np.column_stack([places, surface(places), *slopes]))
+
+    changes = [(at(points + h) - at(points - h))[:, axis] for axis, h in enumerate(shifts)]
+    return at(points)[:, -1] - sum(changes) / (2 * step)
+
+
+@pytest.mark.parametrize("problem", PROBLEMS.values(), ids=PROBLEMS)
+def test_residual_is_the_first_variation_of_the_area(problem):
+    setting = setting_of(problem)
+    ansatz, points = random_ansatz(setting), setting.survey[:40]
+    own, inputs = ansatz.network.parameters, ansatz.inputs(points)
+    found = ansatz.residual(setting.array_equation, own, inputs)[1]
+    on_torch = ansatz.residual(
+        setting.equation, setting.tensor(own), inputs.converted(setting.tensor)
+    )[1]
+    assert found == pytest.approx(first_variation(problem, ansatz, points), rel=1e-3, abs=1e-4)
+    assert on_torch.numpy() == pytest.approx(found, rel=1e-10)
+
+
+@pytest.mark.parametrize("problem", PROBLEMS.values(), ids=PROBLEMS)
+def test_jacobian_matches_differences(problem):
+    setting = setting_of(problem)
+    ansatz = widened(setting, random_ansatz(setting), 1, 300)  # Wide enough to come in chunks.
+    points = Collocation(setting, ansatz, 1000, 30)
+    parameters = setting.tensor(ansatz.network.parameters)
+    step = setting.tensor(setting.generator.normal(0, 1e-7, len(parameters)))
+    change = (points.residuals(parameters + step) - points.residuals(parameters - step)) / 2
+    jacobian = points.linearise(parameters)[1]
+    assert (jacobian @ step - change).norm() < 1e-6 * change.norm()
+    torch.testing.assert_close(points.linearise(parameters, first_layer=2)[1], jacobian[:, -305:])
+
+
+@pytest.mark.parametrize("index", [0, 1])
+def test_widening_keeps_the_function(index):
+    setting = setting_of(PROBLEMS["box"])
+    ansatz = random_ansatz(setting)
+    wide = widened(setting, ansatz, index, 7)
+    assert wide.network.sizes[index + 1] == ansatz.network.sizes[index + 1] + 7
+    assert wide(setting.survey) == pytest.approx(ansatz(setting.survey), abs=1e-13)
+
+
+@pytest.mark.parametrize("domain", [box((0, 1), (1, 4)), cube(6), ball(3, 2), ball(2, 2, 0.5)])
+def test_samples_obey_the_divergence_theorem(domain):
+    setting = setting_of(film(domain))
+    inside, rim = setting.interior(2**14), setting.boundary(2**14)
+    points, weights = domain_quadrature(domain, 2**14)
+    exact = weights @ (3 * points[:, 0] ** 2)
+    assert np.mean(inside.weights * 3 * inside.points[:, 0] ** 2) == pytest.approx(exact, rel=0.02)
+    outflow = rim.points[:, 0] ** 3 * rim.normals[:, 0]
+    assert np.mean(rim.weights * outflow) == pytest.approx(exact, rel=0.02)
+
+
+def test_edge_points_cover_every_edge_with_its_own_data():
+    problem = film(cube(4), x + y, pieces={((0, 1), (1, 1), (2, 0)): 7}, on="edges")
+    rim = on_edges(problem, problem.domain, 32 * 5, np.random.default_rng(0))
+    places = np.where((rim.points == 0) | (rim.points == 1), rim.points, 0.5)
+    edges, counts = np.unique(places, axis=0, return_counts=True)
+    assert len(edges) == 32 and (counts == 5).all() and ((edges == 0.5).sum(axis=1) == 1).all()
+    special = (places == (1, 1, 0, 0.5)).all(axis=1)
+    assert rim.heights == pytest.approx(np.where(special, 7, rim.points[:, :2].sum(axis=1)))
