@@ -7,6 +7,7 @@ fields would not do: it keeps its sign through a double conjugate point.
 import numpy as np
 
 from stages.baseline.sphere.descent import descend
+from stages.baseline.sphere.directions import normalized, spread, turned
 from stages.baseline.sphere.exponential import ExponentialMap, arrived, differential
 from stages.baseline.sphere.results import Event
 from stages.baseline.sphere.scouts import RADII, Scouts, scouting_radii
@@ -16,7 +17,11 @@ from stages.problem.arrays import Array, Mask
 FORESIGHT = 1.5
 # The forecast's error is cubic in the step: two subdivisions take it from 1e-3 to 1e-10.
 SUBDIVISIONS, PASSES = 24, 2
-STARTS = 12
+STARTS = 8
+# Besides the minima, rays at these angles from them and this many scouts are traced again, at these
+# multiples of the tolerance. A radius is then bounded by adding this multiple of its scatter.
+SURROUNDINGS, FALLBACKS = np.array([0, *np.geomspace(1e-5, 1e-2, 7)]), 16
+RETRACES, DISTRUST = (0.6, 1.7, 3.1), 5
 ACCURACY = 1e-9
 # At a coarse tolerance the tracer takes about one step for each radian that a Jacobi field turns.
 COARSE, RADII_PER_STEP, MOST_RADII = 1e-6, 3, 512
@@ -25,6 +30,7 @@ COARSE, RADII_PER_STEP, MOST_RADII = 1e-6, 3, 512
 def first_conjugate(rays: ExponentialMap, scouts: Scouts) -> Event | None:
     """The nearest conjugate point within the scouts' horizon, between their rays too."""
     horizon = scouts.radii[-1]
+    limit = horizon * (1 + ACCURACY)
     radii = resolving_radii(rays, scouts.directions, horizon)
     values = conjugate_radii(rays, scouts.directions, radii)
     if values.min() < horizon / 4:  # Then the radii may have been too far apart.
@@ -33,19 +39,44 @@ def first_conjugate(rays: ExponentialMap, scouts: Scouts) -> Event | None:
 
     with np.errstate(invalid="ignore"):
         hope = values - 2 * (scouts.highest_around(values) - values)
-    lowest = (values == scouts.lowest_around(values)) & (hope <= min(horizon, values.min()))
+    lowest = (values == scouts.lowest_around(values)) & (hope <= min(limit, values.min()))
     starts = np.flatnonzero(lowest)[np.argsort(values[lowest], kind="stable")[:STARTS]]
     if not len(starts):
         return None
-    directions, found = descend(
+    ends, _ = descend(
         lambda directions, _: conjugate_radii(rays, directions, radii),
         scouts.directions[starts],
         scouts.reach[starts],
         ACCURACY,
     )
-    if found.min() > horizon * (1 + ACCURACY):
-        return None
-    return rays.event("past_conjugate", directions[found.argmin()], min(found.min(), horizon))
+    fallbacks = scouts.directions[np.isfinite(values)]
+    fallbacks = fallbacks[:: len(fallbacks) // FALLBACKS + 1]
+    direction, radius = _most_certain(rays, np.vstack([_with_surroundings(ends), fallbacks]), radii)
+    return (
+        rays.event("past_conjugate", direction, min(radius, horizon)) if radius <= limit else None
+    )
+
+
+def _with_surroundings(directions: Array) -> Array:
+    size = directions.shape[1] - 1
+    offsets = SURROUNDINGS[:, None] * normalized(spread(len(SURROUNDINGS), size + 1)[:, :size])
+    return turned(directions, offsets[None]).reshape(-1, size + 1)
+
+
+def _most_certain(rays: ExponentialMap, directions: Array, radii: Array) -> tuple[Array, float]:
+    """The direction whose conjugate radius has the least upper bound, and that radius.
+
+    A ray that grazes a chart's axis loses digits, and a descent is drawn to errors of one sign.
+    Tracing again with other steps shows them.
+    """
+    retraced = [rays.with_tolerance(factor * rays.tolerance) for factor in RETRACES]
+    values = np.array([conjugate_radii(other, directions, radii) for other in retraced])
+    with np.errstate(invalid="ignore"):
+        bounds = np.nan_to_num(
+            values[0] + DISTRUST * np.ptp(values, axis=0), nan=np.inf, posinf=np.inf
+        )
+    best = bounds.argmin()
+    return directions[best], float(values[0, best])
 
 
 def resolving_radii(rays: ExponentialMap, directions: Array, horizon: float) -> Array:

@@ -52,13 +52,17 @@ class Pursuit:
 
     def advance(self, direction: Array, slope: float, horizon: float) -> Find | None:
         """Take in m′ at the present front, NaN if m is −∞, and move on or finish."""
-        hit = not abs(slope) * self.step < STEEPEST
-        clearance = -1 / slope if slope < 0 and not hit else inf
+        steep = abs(slope) * self.step > STEEPEST
+        clearance = -1 / slope if slope < 0 and not steep else inf
         if clearance < LEVEL * min(self.tightest, horizon):
             return self._forward(direction, clearance, horizon)
-        self.turned, self.hit = self.radius, hit
+        # A steep slope may also come of a poor minimum, so it is a reason to retreat but no bound.
+        if not steep:
+            self.turned, self.hit = self.radius, bool(np.isnan(slope))
         if self.falling is None:
-            if self.radius <= self.step and not self.hit:  # Level all the way from the centre.
+            if (
+                self.radius <= self.step and abs(slope) * self.step < 1
+            ):  # Level all the way from the centre.
                 return Find(direction, self.radius, horizon)
             self.step = min(2 * self.step, self.radius / 2)
             self.direction, self.radius = direction, self.radius - self.step
@@ -66,7 +70,7 @@ class Pursuit:
         start, _, self.direction = self.falling
         if self.hit and self.turned - start < ACCURACY * start:
             return Find(direction, self.turned)
-        return self._move(start, inf)
+        return self._move(start, self.step / 2 if steep else inf)
 
     def _forward(self, direction: Array, clearance: float, horizon: float) -> Find | None:
         step = min((CAUTIOUS if self.falling else FIRST) * clearance, 2 * self.step)
