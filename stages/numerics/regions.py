@@ -23,7 +23,7 @@ class RoundedBox:
     def steiner_terms(self) -> Array:
         """Term k is the volume that lies beyond the flats along exactly k axes."""
         k = np.arange(len(self.center) + 1)
-        balls = np.array([unit_sphere_area(n) / n if n else 1.0 for n in k])
+        balls = np.array([unit_sphere_area(n) / n if n else 1.0 for n in range(len(k))])
         return balls * self.radius**k * np.poly(-2 * self.flats)[::-1]
 
 

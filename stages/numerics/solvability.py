@@ -25,7 +25,7 @@ from stages.problem.arrays import Array
 from stages.problem.domains import INNER, OUTER, Ball, Box, Domain, Face
 from stages.problem.surfaces import SurfaceProblem
 
-Function = Callable[[Array], Array]
+Function = Callable[[Array], np.ndarray]
 Family = Callable[[Array], Region]
 """Regions inside the domain, by unconstrained parameters of order one."""
 
@@ -85,7 +85,7 @@ def _overloaded_region(problem: SurfaceProblem) -> str | None:
 def _starts(domain: Domain, load: Function) -> Iterator[list[tuple[Family, Array]]]:
     """Groups of first guesses, of each of which the best is improved: the whole, then the peaks."""
     d = domain.dimension
-    family = partial(_rounded_box if isinstance(domain, Box) else _ball, domain)
+    family = partial(_rounded_box, domain) if isinstance(domain, Box) else partial(_ball, domain)
     still = np.zeros(2 * d + 1 if isinstance(domain, Box) else d + 1)
     if isinstance(domain, Box):
         yield [(partial(family, (domain.lower + domain.upper) / 2, 1.0), still)]
@@ -93,11 +93,11 @@ def _starts(domain: Domain, load: Function) -> Iterator[list[tuple[Family, Array
         pairs = [(inner, outer) for outer in np.linspace(0.1, 1, 10) for inner in (0, 0.5, 0.8)]
         yield [(partial(_shell, domain), np.array(pair)) for pair in pairs]
     points = interior_points(domain, _SCAN_POINTS, 0)
-    for sign in (1, -1):
-        mass = np.cumsum(np.nan_to_num(sign * load(points), posinf=0).clip(min=0))
+    for signed in (load, lambda x: -load(x)):
+        mass = np.cumsum(np.nan_to_num(signed(points), posinf=0).clip(min=0))
         if mass[-1] > 0:
             typical = points[np.searchsorted(mass, mass[-1] * (np.arange(_STARTS) + 0.5) / _STARTS)]
-            centers = [_supremum(lambda x, s=sign: s * load(x), domain)[1], *typical]
+            centers = [_supremum(signed, domain)[1], *typical]
             yield [(partial(family, center, size), still) for center in centers for size in _SIZES]
 
 
@@ -133,16 +133,17 @@ def _rings_too_far_apart(problem: SurfaceProblem) -> str | None:
         return None
     if problem.density.ambient != sympy.ImmutableMatrix.eye(d + 1):
         return None
-    formulas = [*(problem.boundary.formula_on((face,)) for face in (INNER, OUTER)), problem.source]
+    heights = [problem.boundary.formula_on((face,)) for face in (INNER, OUTER)]
+    formulas = sympy.Matrix([*heights, problem.source])
     for sign, side in ((1, "above"), (-1, "below")):
-        inner, outer, source = (compile_formulas(problem.coordinates, sign * f) for f in formulas)
+        inner, outer, source = (compile_formulas(problem.coordinates, f) for f in sign * formulas)
         highest, place = _supremum(inner, ball, INNER)
         height = highest - _supremum(outer, ball, OUTER)[0]
         fall = _longest_fall(ball, _supremum(source, ball)[0])
         if height > fall + _MARGIN * abs(fall):
             return (
                 f"No graph attains the boundary data: at {point_text(place)} the inner boundary is "
-                f"{height:.6g} {side} all of the outer one, and it can be at most {fall:.6g} {side}."
+                f"{height:.6g} {side} all of the outer one; the most is {fall:.6g} {side}."
             )
     return None
 

@@ -1,75 +1,32 @@
 """One minimal surface to a given RMS error, by Metriscope's baseline and by scikit-fem.
 
-Each `prepare_*` does what is not timed, and returns a function that solves from nothing and gives a
-function that measures the true error. Both sides are told beforehand the coarsest setting that is
-enough. The boxes are lopsided, so that the baseline finds no symmetry to use.
+The boxes are lopsided, so that the baseline finds no symmetry to use.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from argparse import Namespace
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
-import sympy
 
-from stages.baseline.surface.solve import solve_surface
-from stages.numerics.compiled import compile_formulas
-from stages.numerics.quadrature import domain_quadrature
-from stages.problem.density import induced_density
-from stages.problem.domains import Box
-from stages.problem.surfaces import Boundary, SurfaceProblem
+from tests.benchmarks.films import Film, prepare_baseline, scherk, to_error
+from tests.benchmarks.tables import Row, comparison
+from tests.benchmarks.timing import Solve, cheapest, measure
 
-x, y, z, height = sympy.symbols("x y z u", real=True)
-Solve = Callable[[], Callable[[], float]]
+CASES = ((scherk(2, -1.3, 1.4), 1e-5), (scherk(3, -0.9, 1.0), 1e-4))
 
 
-@dataclass(frozen=True)
-class Case:
-    problem: SurfaceProblem
-    error: float
-
-    @property
-    def exact(self) -> Callable:
-        return compile_formulas(self.problem.coordinates, self.problem.boundary.default)
-
-
-def _case(coordinates: tuple, lower: float, upper: float, exact: sympy.Expr, error: float) -> Case:
-    d = len(coordinates)
-    density = induced_density(coordinates, height, sympy.ImmutableMatrix.eye(d + 1))
-    box = Box(np.full(d, lower), np.full(d, upper))
-    return Case(SurfaceProblem(box, Boundary((), exact), density, sympy.S.Zero), error)
+def rows(options: Namespace) -> Iterator[Row]:
+    for film, error in CASES:
+        counts = sorted({round(4 * 1.1**step) for step in range(60)})
+        elements = cheapest((partial(prepare_skfem, film, n, error) for n in counts), error)
+        peer = measure(elements, options.repeats)
+        ours = measure(to_error(prepare_baseline, film, error), options.repeats)
+        work = f"Baseline surface to {error:.0e}, {len(film.coordinates)}D"
+        yield comparison(work, "scikit-fem, Newton", peer, ours, "2×", "10×")
 
 
-CASES = {
-    "2d": _case((x, y), -1.3, 1.4, sympy.log(sympy.cos(y) / sympy.cos(x)), 1e-5),
-    "3d": _case(
-        (x, y, z), -0.9, 1.0, sympy.log(sympy.cos((y + z) / sympy.sqrt(2)) / sympy.cos(x)), 1e-4
-    ),
-}
-
-
-def prepare_ours(case: Case) -> Solve:
-    tolerances = (case.error / 2**halvings for halvings in range(-3, 10))
-    tolerance = next(t for t in tolerances if _by_splines(case, t)() <= case.error)
-    return lambda: _by_splines(case, tolerance)
-
-
-def prepare_skfem(case: Case) -> Solve:
-    counts = (round(4 * 1.1**step) for step in range(60))
-    cells = next(n for n in counts if _by_elements(case, n)() <= case.error)
-    return lambda: _by_elements(case, cells)
-
-
-def _by_splines(case: Case, tolerance: float) -> Callable[[], float]:
-    surface = solve_surface(case.problem, tolerance)
-
-    def error() -> float:
-        points, weights = domain_quadrature(case.problem.domain, 200_000)
-        return np.sqrt(np.average((surface(points) - case.exact(points)) ** 2, weights=weights))
-
-    return error
-
-
-def _by_elements(case: Case, cells: int) -> Callable[[], float]:
+def prepare_skfem(film: Film, cells: int, error: float) -> Solve:
     """Newton's method as in scikit-fem's example 10, with what a careful user would add.
 
     That is quadratic elements, knots graded toward the walls, a harmonic first guess, undamped
@@ -90,37 +47,38 @@ def _by_elements(case: Case, cells: int) -> Callable[[], float]:
     def laplace(u, v, _):
         return dot(grad(u), grad(v))
 
-    box, d = case.problem.domain, case.problem.dimension
-    even = np.linspace(0, 1, cells + 1)
-    shares = (even + np.sin(np.pi * even / 2) ** 2) / 2
+    d, even = len(film.coordinates), np.linspace(0, 1, cells + 1)
+    knots = film.lower + (film.upper - film.lower) * (even + np.sin(np.pi * even / 2) ** 2) / 2
     mesh_type, element = (
         (skfem.MeshQuad, skfem.ElementQuad2()) if d == 2 else (skfem.MeshHex, skfem.ElementHex2())
     )
-    mesh = mesh_type.init_tensor(*(a + (b - a) * shares for a, b in zip(box.lower, box.upper)))
-    basis = skfem.Basis(mesh, element, intorder=4)
-    walls = basis.get_dofs().all()
 
-    def solve(matrix, load, values):
-        solver = None if d == 2 else skfem.solver_iter_pcg(rtol=1e-4)
-        return skfem.solve(*skfem.condense(matrix, load, x=values, D=walls), solver=solver)
+    def solve():
+        basis = skfem.Basis(mesh_type.init_tensor(*[knots] * d), element, intorder=4)
+        walls = basis.get_dofs().all()
 
-    heights = basis.zeros()
-    heights[walls] = case.exact(basis.doflocs[:, walls].T)
-    heights = solve(laplace.assemble(basis), basis.zeros(), heights)
-    for _ in range(30):
-        slope = basis.interpolate(heights).grad
-        density = np.sqrt(1 + dot(slope, slope))
-        fields = {"flux": slope / density, "density": density}
-        matrix, load = jacobian.assemble(basis, **fields), residual.assemble(basis, **fields)
-        step = solve(matrix, -load, basis.zeros())
-        heights += step
-        if np.sqrt(np.mean(step**2)) < 30 * case.error:  # What remains is far smaller.
-            break
+        def solution(matrix, load, values):
+            solver = None if d == 2 else skfem.solver_iter_pcg(rtol=1e-4)
+            return skfem.solve(*skfem.condense(matrix, load, x=values, D=walls), solver=solver)
 
-    def error() -> float:
+        heights = basis.zeros()
+        heights[walls] = film.exact(basis.doflocs[:, walls].T)
+        heights = solution(laplace.assemble(basis), basis.zeros(), heights)
+        for _ in range(30):
+            slope = basis.interpolate(heights).grad
+            density = np.sqrt(1 + dot(slope, slope))
+            fields = {"flux": slope / density, "density": density}
+            matrix, load = jacobian.assemble(basis, **fields), residual.assemble(basis, **fields)
+            step = solution(matrix, -load, basis.zeros())
+            heights += step
+            if np.sqrt(np.mean(step**2)) < 30 * error:  # What remains is far smaller.
+                break
+        yield partial(true_error, basis.mesh, heights)
+
+    def true_error(mesh, heights):
         fine = skfem.Basis(mesh, element, intorder=6)
         points = np.moveaxis(np.asarray(fine.global_coordinates()), 0, -1)
-        misfit = np.asarray(fine.interpolate(heights)) - case.exact(points)
+        misfit = np.asarray(fine.interpolate(heights)) - film.exact(points)
         return np.sqrt(np.average(misfit**2, weights=fine.dx))
 
-    return error
+    return solve

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.interpolate import BSpline
 
 from stages.numerics.quadrature import composite_gauss
-from stages.problem.arrays import Array
+from stages.problem.arrays import Array, Indices
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Axis:
         return slice(int(0 in self.walls), self.size - int(1 in self.walls))
 
     @property
-    def wrapped(self) -> Array:
+    def wrapped(self) -> Indices:
         """For each B-spline of `knots`, its coefficient's index."""
         return np.arange(self.cells + self.degree) % self.size
 

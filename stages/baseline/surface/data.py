@@ -66,7 +66,7 @@ def source_values(pullback: Pullback, axes: Axes) -> Array:
 def _gathering(axis: Axis, nodes: Array, weights: Array) -> Array:
     """The L² projection onto each cell's polynomials, from `nodes` to the Gauss points."""
 
-    def legendre(t: Array) -> tuple[Array, Array]:
+    def legendre(t: Array) -> tuple[np.ndarray, np.ndarray]:
         cell = np.searchsorted(axis.breaks, t) - 1
         width = np.diff(axis.breaks)[cell]
         table = np.polynomial.legendre.legvander(

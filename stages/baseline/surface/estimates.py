@@ -8,15 +8,13 @@ import numpy as np
 from stages.baseline.surface.results import Level
 from stages.problem.domains import Domain
 
-# Two differences are needed to see a rate, and so three grids.
-_FEWEST_LEVELS = 3
-# The error is about the next difference: the last one times the rate seen, within these bounds.
-# The lower allows for a lucky ratio, and the upper for wall layers that grids only begin to see.
+# The error is the sum of the differences to come. That is taken as the last one times twice the
+# ratio of the last two, within these bounds: the lower allows for a lucky ratio.
 _RATES = (0.4, 1.5)
 # A difference that is less than this share of the one before is taken for a coincidence.
 _FASTEST_FALL = 0.05
 # Errors of area have a sign, and cancel by chance more easily than an RMS can.
-_AREA_CAUTION = 2.0
+_FASTEST_AREA_FALL, _AREA_CAUTION = 0.15, 2.0
 # What float64 resolves, as a share of the heights and coordinates that enter.
 _ROUNDING = 8 * float(np.finfo(float).eps)
 # Rounding in the linear algebra ends convergence near this share of the range, or of the area.
@@ -45,17 +43,18 @@ def accuracy(domain: Domain, offset: float, spread: float, tolerance: float) -> 
 
 
 def height_error(levels: Sequence[Level]) -> float:
-    return _next_difference([level.change or 0.0 for level in levels[1:]])
+    return _remaining([level.change or 0.0 for level in levels[1:]], _FASTEST_FALL)
 
 
 def area_error(levels: Sequence[Level]) -> float:
     differences = np.abs(np.diff([level.area for level in levels]))
-    return _AREA_CAUTION * _next_difference(list(differences)) + _BEST_ACCURACY * levels[-1].area
+    remaining = _remaining(list(differences), _FASTEST_AREA_FALL)
+    return _AREA_CAUTION * remaining + _BEST_ACCURACY * levels[-1].area
 
 
-def _next_difference(differences: Sequence[float]) -> float:
-    if len(differences) < _FEWEST_LEVELS - 1:
-        return np.inf
+def _remaining(differences: Sequence[float], fastest_fall: float) -> float:
+    if len(differences) < 2:
+        return _RATES[1] * float(differences[0]) if differences else np.inf
     before, last = differences[-2:]
-    rate = np.clip(last / before, *_RATES) if before else _RATES[1]
-    return float(rate * max(last, _FASTEST_FALL * before))
+    rate = np.clip(2 * last / before, *_RATES) if before else _RATES[1]
+    return float(rate * max(last, fastest_fall * before))

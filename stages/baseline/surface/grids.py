@@ -28,8 +28,8 @@ class Scheme:
 
 # High degree pays while the band of the matrix is narrow and the default tolerance tight.
 SCHEMES = {
-    1: Scheme(4, 5, 8, 8, 1.5, 5_000, 4096, 4096),
-    2: Scheme(4, 4, 7, 8, 1.5, 500_000, 2048, 512),
+    1: Scheme(4, 5, 8, 8, 1.5, 10_000, 4096, 4096),
+    2: Scheme(4, 4, 7, 8, 1.5, 600_000, 2048, 512),
     3: Scheme(3, 2, 4, 8, 1.5, 2_500_000, 128, 96),
     4: Scheme(3, 2, 3, 5, 1.4, 1_700_000, 32, 32),
 }
@@ -39,6 +39,8 @@ _NARROWEST_CELL = 1e-11
 _NARROWEST_HALVED_CELL = 100 * _NARROWEST_CELL
 # Every cell shrinks a little, so that comparing two grids tests the whole domain.
 _LEAST_SPLIT = 1.1
+# A layer in a wide cell at a wall looks alike on two grids unless that cell shrinks a lot.
+_WIDE_WALL_CELL, _LEAST_WALL_SPLIT = 1e-3, 2.0
 # Grids that differ by less than this, an axis, say too little about the error.
 _LEAST_GROWTH = 1.22
 _SCALES = np.geomspace(1, 1e9, 2000)
@@ -88,7 +90,9 @@ def _spread(breaks: Array, walls: tuple[int, ...]) -> Array:
 def _fits(axes: Axes, cells: Sequence[float]) -> bool:
     """Whether the axes, with so many cells each, would be within the budget of size."""
     points = math.prod(axis.order * count + 2 for axis, count in zip(axes, cells))
-    return points <= SCHEMES[len(axes)].most_points and max(cells) <= _MOST_CELLS
+    scheme = SCHEMES[len(axes)]
+    # A metric that varies with the height, and so asks for a higher order, needs more arrays too.
+    return points <= scheme.most_points * scheme.order / axes[0].order and max(cells) <= _MOST_CELLS
 
 
 def next_grid(axes: Axes, coefficients: Array, suspect: Sequence[Face]) -> Axes | None:
@@ -111,29 +115,35 @@ def next_grid(axes: Axes, coefficients: Array, suspect: Sequence[Face]) -> Axes 
         return [_parts(axis, scale * need) for axis, need in zip(axes, needs)]
 
     def is_too_fine(scale: float) -> bool:
-        cells = [parts.sum() for parts in splits(scale)]
-        return math.prod(cells) > before * growth**d or not _fits(axes, cells)
+        cuts = splits(scale)
+        outgrown = math.prod(parts.sum() for parts in cuts) > before * growth**d
+        return bool(outgrown) or not _fits(axes, [_count(parts) for parts in cuts])
 
     scale = _SCALES[bisect.bisect(_SCALES[1:], False, key=is_too_fine)]
     finer = tuple(_split(axis, parts) for axis, parts in zip(axes, splits(scale)))
-    return finer if math.prod(axis.cells for axis in finer) >= before * _LEAST_GROWTH**d else None
+    cells = [axis.cells for axis in finer]
+    return finer if _fits(axes, cells) and math.prod(cells) >= before * _LEAST_GROWTH**d else None
 
 
 def halve(axes: Axes, marked: Sequence[Mask]) -> Axes | None:
-    """The grid with the marked cells halved; None if that changes nothing or breaks a budget."""
+    """The grid with the marked cells halved; None if none can be, leaving room for a next grid."""
     finer = []
     for axis, cells in zip(axes, marked):
         widths = np.diff(axis.breaks)
         middles = (axis.breaks[:-1] + widths / 2)[cells & (widths > _NARROWEST_HALVED_CELL)]
         finer.append(replace(axis, breaks=np.union1d(axis.breaks, middles)))
     counts = [axis.cells for axis in finer]
-    return tuple(finer) if counts != [axis.cells for axis in axes] and _fits(axes, counts) else None
+    roomy = _fits(axes, [count * SCHEMES[len(axes)].growth for count in counts])
+    return tuple(finer) if roomy and counts != [axis.cells for axis in axes] else None
 
 
 def _parts(axis: Axis, wanted: Array) -> Array:
     """Into how many parts each cell is cut. A cut beside a wall counts twice, by the grading."""
-    most = np.sqrt(np.diff(axis.breaks) / _NARROWEST_CELL).clip(max=_MOST_SPLIT)
-    return np.minimum(np.maximum(wanted, _LEAST_SPLIT), most)
+    widths = np.diff(axis.breaks)
+    most = np.sqrt(widths / _NARROWEST_CELL).clip(max=_MOST_SPLIT)
+    least = np.full(axis.cells, _LEAST_SPLIT)
+    least[[-side for side in axis.walls if widths[-side] > _WIDE_WALL_CELL]] = _LEAST_WALL_SPLIT
+    return np.minimum(np.maximum(wanted, least), most)
 
 
 def _slab_errors(axes: Axes, coefficients: Array, index: int) -> Array:
@@ -152,12 +162,15 @@ def _slab_errors(axes: Axes, coefficients: Array, index: int) -> Array:
     return np.sqrt(left * right) * widths ** (2 * axis.degree + 1)
 
 
+def _count(parts: Array) -> int:
+    return max(round(parts.sum()), len(parts) + 1)
+
+
 def _split(axis: Axis, parts: Array) -> Axis:
     """The axis with each cell cut into about so many parts, smoothly graded."""
     marks = np.concatenate([[0], parts.cumsum()])
-    cells = max(round(marks[-1]), axis.cells + 1)
     even = PchipInterpolator(marks, _spread(axis.breaks, axis.walls))(
-        np.linspace(0, marks[-1], cells + 1)
+        np.linspace(0, marks[-1], _count(parts) + 1)
     )
     even[0], even[-1] = 0, 1
     return replace(axis, breaks=_crowd(even, axis.walls))

@@ -78,7 +78,7 @@ def _interleaved(count: int) -> Indices:
     return np.minimum(2 * steps, 2 * (count - steps) - 1)
 
 
-def _overlaps(axis: Axis) -> tuple[Array, Array, dict[tuple[bool, bool], sparse.csr_array]]:
+def _overlaps(axis: Axis) -> tuple[Indices, Indices, dict[tuple[bool, bool], sparse.csr_array]]:
     """The pairs of free splines that overlap, and the products of their values or slopes."""
     values, slopes = axis.values[:, axis.free], axis.slopes[:, axis.free]
     rows, columns = np.nonzero(values.T @ values)
@@ -120,7 +120,7 @@ class ConjugateGradients:
             curvature = np.vdot(direction[self.free], image)
             if not curvature > 0:
                 raise linalg.LinAlgError("a direction of negative curvature")
-            gains.append(size * (size / curvature))
+            gains.append(float(size * (size / curvature)))
             step += size / curvature * direction
             residual -= size / curvature * image
             smoothed = precondition(residual)

@@ -29,8 +29,8 @@ _RUNAWAY = 1e3
 _DAMPINGS = (0.0, 1e-3, 1e-2, 0.1, 1.0, 10.0, 1e2, 1e4)
 # A Gauss rule misjudges a cell across which the metric changes much. In hyperbolic space a surface
 # would exploit that, and climb to infinity for free between two nodes. So iteration stops, for the
-# cell to be split, when log A changes by this much across it.
-_MOST_STRAIN = 2.0
+# cell to be split, when log A changes across it by this much for each dimension.
+_MOST_STRAIN = 1.0
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,9 @@ def minimize(energy: Energy, start: Array, goal: Goal) -> Minimum:
     coefficients, state = start, energy.state(start)
     dual = [_FIRST_TRUST * component / state.density for component in state.normal]
     ceiling = _RUNAWAY * state.area
+    most = _MOST_STRAIN * max(energy.dimension, 2)
     # Data with a jump strains its cells on any grid.
-    bearable = [np.maximum(1.5 * strain, _MOST_STRAIN) for strain in energy.strains(state)]
+    bearable = [np.maximum(1.5 * strain, most) for strain in energy.strains(state)]
     strained = [np.zeros(len(limit), dtype=bool) for limit in bearable]
     sizes: list[float] = []
     while len(sizes) < _MOST_STEPS and solver.work < goal.work and state.area < ceiling:
@@ -73,13 +74,13 @@ def minimize(energy: Energy, start: Array, goal: Goal) -> Minimum:
             break
         # A damped step is short however far the minimum is, so it never counts as progress.
         sizes.append(max([energy.rms(energy.values(step)), *(sizes[-1:] if damped else [])]))
-        found = _backtrack(
-            energy, state, coefficients, step, -float(np.vdot(gradient, step)), bearable
-        )
+        whole = energy.state(coefficients + step)
+        found = _backtrack(energy, state, whole, coefficients, step, gradient, bearable)
         if found is None:
             break
-        coefficients, after = found
-        dual, state = energy.next_dual(state, after, dual), after
+        # The dual takes the whole step in any case, and so stiffens wherever that overshot.
+        dual = energy.next_dual(state, whole if np.isfinite(whole.area) else found[1], dual)
+        coefficients, state = found
         strained = [strain > limit for strain, limit in zip(energy.strains(state), bearable)]
         if any(cells.any() for cells in strained):
             break
@@ -117,14 +118,16 @@ def _descent(solver: Solver, hessian: Array, load: Array) -> tuple[Array | None,
 def _backtrack(
     energy: Energy,
     state: State,
+    whole: State,
     coefficients: Array,
     step: Array,
-    gain: float,
+    gradient: Array,
     bearable: list[Array],
 ) -> tuple[Array, State] | None:
+    slope = float(np.vdot(gradient, step))
     for share in 0.5 ** np.arange(_MOST_HALVINGS):
-        trial = energy.state(coefficients + share * step)
-        allowed = _ENERGY_NOISE * state.area - _SUFFICIENT_DECREASE * share * gain
+        trial = whole if share == 1 else energy.state(coefficients + share * step)
+        allowed = _ENERGY_NOISE * state.area + _SUFFICIENT_DECREASE * share * slope
         sound = all((s <= 2 * limit).all() for s, limit in zip(energy.strains(trial), bearable))
         if sound and energy.change(state, trial, share * step) <= allowed:
             return coefficients + share * step, trial

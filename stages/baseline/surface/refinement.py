@@ -25,6 +25,9 @@ from stages.numerics.walls import Walls
 from stages.problem.domains import Face
 from stages.problem.surfaces import SurfaceProblem
 
+# A rate of convergence needs two differences, and means little if the first exceeds this share of
+# the range.
+_RESOLVED = 0.01
 # A grid costs about this many times the one before; it is begun only if that fits the budget.
 _WORK_GROWTH = 5
 # An iterate that Newton's method would still move by this share of its range says nothing.
@@ -134,6 +137,9 @@ class Refinement:
     def _is_accurate(self) -> bool:
         """Whether u meets the tolerance, or all that the data allows, and the area is as good."""
         wanted = max(self.accuracy.attainable, _INHERITED_MARGIN * self.request.inherited)
+        before = self.levels[-2].change if len(self.levels) > 1 else None
+        if before is None or before > max(_RESOLVED * self.spread, wanted):
+            return False
         area_error = estimates.area_error(self.levels) / self.levels[-1].area
         return self.error <= wanted and area_error <= wanted / max(self.spread, wanted)
 
@@ -180,7 +186,9 @@ class Refinement:
         if not np.isfinite(minimum.area):
             reason = "The data, or the metric between the boundary's heights, is not finite."
             return self._result("failed", "stall", reason)
-        return self._result("failed", "budget", "Newton's method found no surface of least area.")
+        return self._result(
+            "failed", "budget", "No surface of least area was found within the budget."
+        )
 
     def _result(self, status: Status, stop: Stop, reason: str) -> SplineSurface:
         domain, found = self.problem.domain, status in ("ok", "tolerance_not_met")

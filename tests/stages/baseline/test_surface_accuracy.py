@@ -129,10 +129,10 @@ def test_the_papers_examples(problem, tolerance, area, probes, probe_error):
     assert surface(points) == pytest.approx(probes, abs=probe_error)
 
 
-def test_the_changes_between_grids_fall_at_the_order_of_the_splines():
+def test_the_changes_between_grids_fall_at_least_at_the_order_of_the_splines():
     levels = solve_surface(film(cube(2, -1, 1.1), scherk()), 1e-10).levels[2:]
     cells, changes = [level.cells[0] for level in levels], [level.change for level in levels]
-    assert np.polyfit(np.log(cells), np.log(changes), 1)[0] == pytest.approx(-5, abs=0.7)
+    assert np.polyfit(np.log(cells), np.log(changes), 1)[0] < -4.7  # Quartics give −5.
 
 
 @pytest.mark.parametrize("domain", [cube(2, -0.6, 0.6), ball(2, 0.7)], ids=["box", "disk"])

@@ -60,10 +60,14 @@ def test_constant_data_is_solved_at_once(domain, data, height):
 
 
 def test_knots_gather_at_a_kink():
-    surface = solve_surface(film(cube(2), abs(x - 0.3)), 1e-5)
-    breaks = np.unique(surface.knots[0])
-    assert surface.status == "ok"
-    assert breaks[np.diff(breaks).argmin()] == pytest.approx(0.3, abs=2e-3)
+    problem = film(cube(2), abs(x - 0.3))
+    coarse, fine = solve_surface(problem, 1e-4), solve_surface(problem, 1e-6)
+    breaks = np.unique(fine.knots[0])
+    widths = np.diff(breaks)[np.searchsorted(breaks, [0.3, 0.6]) - 1]
+    assert fine.status == "ok"
+    assert widths[0] < widths[1] / 5
+    axes = [np.linspace(0, 1, 400)] * 2
+    assert np.std(coarse.on_grid(axes) - fine.on_grid(axes)) < 3 * coarse.error_estimate
 
 
 def test_a_spike_between_the_nodes_of_the_first_grids_is_found():
