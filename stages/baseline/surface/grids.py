@@ -82,9 +82,8 @@ def _spread(breaks: Array, walls: tuple[int, ...]) -> Array:
     if not walls:
         return breaks
     first, last = _angles(walls)
-    return (np.arcsin(np.sin(first) + (np.sin(last) - np.sin(first)) * breaks) - first) / (
-        last - first
-    )
+    sines = np.sin(first) + (np.sin(last) - np.sin(first)) * breaks
+    return (np.arcsin(sines) - first) / (last - first)
 
 
 def _fits(axes: Axes, cells: Sequence[float]) -> bool:
@@ -169,8 +168,7 @@ def _count(parts: Array) -> int:
 def _split(axis: Axis, parts: Array) -> Axis:
     """The axis with each cell cut into about so many parts, smoothly graded."""
     marks = np.concatenate([[0], parts.cumsum()])
-    even = PchipInterpolator(marks, _spread(axis.breaks, axis.walls))(
-        np.linspace(0, marks[-1], _count(parts) + 1)
-    )
+    grading = PchipInterpolator(marks, _spread(axis.breaks, axis.walls))
+    even = grading(np.linspace(0, marks[-1], _count(parts) + 1))
     even[0], even[-1] = 0, 1
     return replace(axis, breaks=_crowd(even, axis.walls))

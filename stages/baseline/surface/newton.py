@@ -84,9 +84,8 @@ def minimize(energy: Energy, start: Array, goal: Goal) -> Minimum:
         strained = [strain > limit for strain, limit in zip(energy.strains(state), bearable)]
         if any(cells.any() for cells in strained):
             break
-        way = min(
-            energy.rms(energy.values(coefficients - start)), _LONGEST_WAY * np.ptp(coefficients)
-        )
+        moved = energy.rms(energy.values(coefficients - start))
+        way = min(moved, _LONGEST_WAY * np.ptp(coefficients))
         if len(sizes) > 1 and not damped and _remainder(sizes) <= _SETTLED * max(way, goal.error):
             break
     ran_away = bool(state.area > ceiling)
