@@ -42,7 +42,7 @@ class Datasets:
 def _read(content: bytes, is_grid: bool) -> pyvista.DataSet:
     reader = vtkXMLImageDataReader() if is_grid else vtkXMLUnstructuredGridReader()
     reader.ReadFromInputStringOn()
-    reader.SetInputString(content)
+    reader.SetInputString(content.decode())
     reader.Update()
     return pyvista.wrap(reader.GetOutput())
 

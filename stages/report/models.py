@@ -42,7 +42,7 @@ def _model(view: View, datasets: Datasets) -> dict[str, Any]:
     radius = float(np.linalg.norm(half)) or 1.0
     return {
         "title": panel.title + view.when,
-        "toward": np.subtract(panel.camera.position, panel.camera.focus).tolist(),
+        "toward": panel.camera.toward,
         "half": (half / radius).tolist(),
         "axes": [_scale(a.title, a.low, a.high, a.ticks) for a in panel.axes],
         "legend": _scale(legend.title, legend.low, legend.high, ticks(legend.low, legend.high)),
@@ -83,7 +83,7 @@ def _cells(surface: pyvista.PolyData) -> Indices:
     """Triangles, else segments, else points. VTK lists each cell after its number of corners."""
     for listed, corners in ((surface.faces, 3), (surface.lines, 2)):
         if len(listed):
-            return listed.reshape(-1, corners + 1)[:, 1:]
+            return np.asarray(listed, np.int64).reshape(-1, corners + 1)[:, 1:]
     return np.arange(surface.n_points)[:, None]
 
 

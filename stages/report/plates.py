@@ -39,7 +39,7 @@ def _labelled(image: Image.Image, panel: Panel) -> Image.Image:
 
     def write(text: Image.Image, point: Array, outward: Array, gap: float) -> float:
         """Set a text just clear of a point. Returns how far out it reaches."""
-        depth = np.abs(outward) @ text.size
+        depth = float(np.abs(outward) @ text.size)
         centre = (pixels * point + (gap + depth / 2) * outward) * (1, -1)
         x, y = np.round(centre + np.subtract(roomy.size, text.size) / 2).astype(int).tolist()
         box = (x, y, x + text.width, y + text.height)

@@ -111,6 +111,11 @@ class Camera:
     up: Triple
     reach: tuple[float, float]
 
+    @property
+    def toward(self) -> Triple:
+        """From the focus to the camera."""
+        return tuple(there - here for there, here in zip(self.position, self.focus))
+
     def scale(self, aspect: float) -> float:
         return max(self.reach[0] / aspect, self.reach[1])
 

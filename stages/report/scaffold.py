@@ -57,7 +57,7 @@ def rulers(panel: Panel) -> Iterator[Ruler]:
 
 
 def _basis(panel: Panel) -> Array:
-    return screen_basis(np.subtract(panel.camera.position, panel.camera.focus), panel.camera.up)
+    return screen_basis(panel.camera.toward, panel.camera.up)
 
 
 def _half_sides(panel: Panel) -> Array:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from stages.report.colours import GRID, INK, PALE, stops
-from stages.report.framing import tick_labels, ticks
+from stages.report.framing import screen_basis, tick_labels, ticks
 from stages.report.launchers import CONTENTS, launcher
 from stages.report.lettering import literal
 from stages.report.pvsm import Proxy, State
@@ -182,7 +182,9 @@ def _aspect(view: View) -> float:
 
 def _render_view(state: State, view: View, index: int, shown: list[Proxy], time: float) -> Proxy:
     panel = view.panels[index]
-    camera = panel.camera
+    camera, aspect = panel.camera, _aspect(view)
+    right = screen_basis(camera.toward, camera.up)[0]
+    aside = LEGEND_SHARE * aspect * camera.scale(aspect) * right
     window = state.add(
         "views/RenderView",
         "views",
@@ -192,9 +194,9 @@ def _render_view(state: State, view: View, index: int, shown: list[Proxy], time:
         Background=(1, 1, 1),
         OrientationAxesVisibility=0,
         CameraParallelProjection=1,
-        CameraParallelScale=camera.scale(_aspect(view)),
-        CameraPosition=camera.position,
-        CameraFocalPoint=camera.focus,
+        CameraParallelScale=camera.scale(aspect),
+        CameraPosition=(camera.position + aside).tolist(),
+        CameraFocalPoint=(camera.focus + aside).tolist(),
         CenterOfRotation=camera.focus,
         CameraViewUp=camera.up,
         ViewTime=time,
@@ -204,7 +206,7 @@ def _render_view(state: State, view: View, index: int, shown: list[Proxy], time:
 
 
 def _axes_grid(panel: Panel) -> dict[str, Any]:
-    x, y, z = np.subtract(panel.camera.position, panel.camera.focus)
+    x, y, z = panel.camera.toward
     properties = {
         "Visibility": 1,
         "ShowGrid": 1,

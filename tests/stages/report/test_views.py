@@ -109,7 +109,7 @@ def test_the_camera_frames_any_box(seed):
     framed = panel("", [], bounds, "xyz", subject=bounds[[seed % 2] * 2])
     camera = framed.camera
     corners = np.array(list(itertools.product(*bounds.T))) * [a.stretch for a in framed.axes]
-    basis = screen_basis(np.subtract(camera.position, camera.focus), camera.up)
+    basis = screen_basis(camera.toward, camera.up)
     share = (np.abs((corners - camera.focus) @ basis[:2].T) / camera.reach).max()
     assert share < 0.9 and (share > 0.7 or not sides.any())
 
