@@ -1,20 +1,26 @@
 """The Ricci tensor and the verdicts of ten metrics, by EinsteinPy and by Metriscope.
 
-Each side starts from the same matrix and an empty SymPy cache, and returns the Ricci tensor with
-(flat, Ricci-flat, Einstein). Metriscope also works out its other tensors, as a run does.
+Each side starts from the same matrix and an empty SymPy cache, and finds the Ricci tensor and
+whether the metric is flat, Ricci-flat and Einstein. Metriscope also works out its other tensors.
 """
 
+from argparse import Namespace
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
 import sympy
 from sympy.core.cache import clear_cache
+from sympy.core.function import AppliedUndef
 
-from stages.geometry.curvature import curvature
-from stages.geometry.derivatives import derivative
-from stages.geometry.verdicts import verdicts
 from stages.problem.formula.names import declare, declare_function
 from stages.problem.formula.reader import read_line_element
 from stages.problem.geodesics import Metric
+from tests.benchmarks.tables import Row, comparison
+from tests.benchmarks.timing import Solve, Timing, measure, measure_once
 
-Answer = tuple[sympy.Matrix, tuple[bool | None, ...]]
+CAP_SECONDS = 200
+ROUNDING = 1e-10
 
 _SPHERE = "r² (dθ² + sin²θ dφ²)"
 _SIGMA, _DELTA = "(r² + a² cos²θ)", "(r² - 2M r + a²)"
@@ -40,6 +46,19 @@ LINE_ELEMENTS = {
 }
 
 
+def rows(options: Namespace) -> Iterator[Row]:
+    peers, ours = [], []
+    for name in LINE_ELEMENTS:
+        prepare = partial(prepare_einsteinpy, name)
+        slow = name == "Kerr"
+        peers.append(
+            measure_once(prepare, CAP_SECONDS) if slow else measure(prepare, options.repeats)
+        )
+        ours.append(measure(partial(prepare_ours, name), options.repeats))
+        yield comparison(f"Ricci and verdicts: {name}", "EinsteinPy", peers[-1], ours[-1], "1×", "")
+    yield comparison("All ten metrics", "EinsteinPy", _total(peers), _total(ours), "20×", "100×")
+
+
 def metric_named(name: str) -> Metric:
     chart, text = LINE_ELEMENTS[name]
     names = {symbol: declare(symbol) for symbol in f"{chart} t M a Q k".split()}
@@ -49,28 +68,73 @@ def metric_named(name: str) -> Metric:
     return Metric(coordinates, matrix, (), (None,) * len(coordinates))
 
 
-def by_metriscope(metric: Metric) -> Answer:
-    clear_cache()
-    derivative.cache_clear()
-    found = verdicts(metric)
-    return sympy.Matrix(curvature(metric).ricci), (found.flat, found.ricci_flat, found.einstein)
+def prepare_ours(name: str) -> Solve:
+    from stages.geometry.curvature import curvature
+    from stages.geometry.derivatives import derivative
+    from stages.geometry.verdicts import verdicts
+
+    metric = metric_named(name)
+
+    def solve():
+        clear_cache()
+        derivative.cache_clear()
+        found, ricci = verdicts(metric), sympy.Matrix(curvature(metric).ricci)
+        yield partial(_error, metric, ricci, (found.flat, found.ricci_flat, found.einstein))
+
+    return solve
 
 
-def by_einsteinpy(metric: Metric) -> Answer:
-    """EinsteinPy simplifies each tensor as it builds it. Kerr takes it minutes."""
+def prepare_einsteinpy(name: str) -> Solve:
+    """EinsteinPy simplifies each tensor as it builds it."""
     from einsteinpy.symbolic import MetricTensor, RicciScalar, RicciTensor, RiemannCurvatureTensor
 
-    clear_cache()
-    riemann = RiemannCurvatureTensor.from_metric(
-        MetricTensor(metric.matrix.tolist(), metric.coordinates)
-    )
-    ricci = RicciTensor.from_riemann(riemann)
-    matrix = sympy.Matrix(ricci.tensor().tolist())
-    flat = all(component == 0 for component in sympy.flatten(riemann.tensor()))
-    ricci_flat = einstein = all(component == 0 for component in matrix)
-    if not ricci_flat:
-        constant = RicciScalar.from_riccitensor(ricci).expr / metric.dimension
-        einstein = not constant.has(*metric.coordinates) and all(
-            sympy.simplify(component) == 0 for component in matrix - constant * metric.matrix
+    metric = metric_named(name)
+
+    def solve():
+        clear_cache()
+        riemann = RiemannCurvatureTensor.from_metric(
+            MetricTensor(metric.matrix.tolist(), metric.coordinates)
         )
-    return matrix, (flat, ricci_flat, einstein)
+        ricci = RicciTensor.from_riemann(riemann)
+        matrix = sympy.Matrix(ricci.tensor().tolist())
+        flat = all(component == 0 for component in sympy.flatten(riemann.tensor()))
+        ricci_flat = einstein = all(component == 0 for component in matrix)
+        if not ricci_flat:
+            constant = RicciScalar.from_riccitensor(ricci).expr / metric.dimension
+            einstein = not constant.has(*metric.coordinates) and all(
+                sympy.simplify(component) == 0 for component in matrix - constant * metric.matrix
+            )
+        yield partial(_error, metric, matrix, (flat, ricci_flat, einstein))
+
+    return solve
+
+
+def _error(metric: Metric, ricci: sympy.Matrix, verdicts: tuple[bool | None, ...]) -> float:
+    """At one point, against the textbook formula in numbers. Infinite if a verdict is wrong."""
+    symbols = sorted(metric.matrix.free_symbols | set(metric.coordinates), key=str)
+    point = dict(zip(symbols, np.random.default_rng(0).uniform(0.6, 0.9, len(symbols))))
+
+    def values(array):
+        formulas = sympy.flatten(array.tolist())
+        known = (part.replace(AppliedUndef, sympy.cosh) for part in formulas)
+        return np.reshape([float(part.doit().subs(point)) for part in known], array.shape)
+
+    slopes = sympy.derive_by_array(metric.matrix, metric.coordinates)
+    g, first = values(metric.matrix), values(slopes)
+    second = values(sympy.derive_by_array(slopes, metric.coordinates))
+    inverse = np.linalg.inv(g)
+    gamma = (np.einsum("iaj->aij", first) + np.einsum("jai->aij", first) - first) / 2
+    half = (np.einsum("jkil->ijkl", second) + np.einsum("iljk->ijkl", second)) / 2
+    half += np.einsum("ab,ajk,bil->ijkl", inverse, gamma, gamma)
+    riemann = half - half.swapaxes(2, 3)
+    exact = np.einsum("ik,ijkl->jl", inverse, riemann)
+    traceless = exact - g * np.sum(inverse * exact) / len(g)
+    truth = tuple(np.abs(tensor).max() < ROUNDING for tensor in (riemann, exact, traceless))
+    return np.abs(values(ricci) - exact).max() if verdicts == truth else np.inf
+
+
+def _total(timings: list[Timing]) -> Timing:
+    """As if in one process, which sets up once."""
+    warm = sum(timing.warm for timing in timings)
+    setup, error = max(t.setup for t in timings), np.nanmax([t.error for t in timings])
+    return Timing(warm, warm + setup, error, timings[0].runs, any(t.capped for t in timings))

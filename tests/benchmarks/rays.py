@@ -1,29 +1,29 @@
-"""Endpoints of many geodesics, by Metriscope and by its peers.
+"""A hundred thousand ray endpoints, and a sphere of a million vertices."""
 
-Each `prepare_*` takes a metric and returns a function from initial velocities (m, n) to the points
-(m, n) reached from the origin at τ = 1. Compiling happens in `prepare_*` or in the first call. The
-peers get the same equations, as expressions with their common parts shared, and one core.
-"""
-
-import operator
-from collections.abc import Callable
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 import sympy
 
-from stages.baseline.rays.tracer import trace
-from stages.numerics.compiled import interpreter
-from stages.numerics.connection import acceleration_program
-from stages.problem.geodesics import Metric
+from stages.problem.geodesics import Metric, Sphere, vertex_count
+from tests.benchmarks.integrators import by_diffrax, by_heyoka, by_metriscope, by_scipy
+from tests.benchmarks.tables import Row, comparison
+from tests.benchmarks.timing import Prepare, Solve, Timing, cheapest, measure
 
-COUNT = 100_000
-TOLERANCE = 1e-12
+COUNT, ENDPOINT_ERROR = 100_000, 1e-12
+GRID, SPHERE_ERROR = (1000, 1000), 1e-9
+DEFAULT_TOLERANCE = 1e-12
+SAMPLE = 200  # Rays on which errors are measured, and SciPy is timed.
+REGISTERS = (1, 2)
 
 x, y, z = sympy.symbols("x y z", real=True)
 _XY, _YZ = sympy.exp(-(z**2)) / 2, x / (4 + x**2)
 _MATRICES = {
-    "sol": sympy.diag(sympy.exp(2 * z), sympy.exp(-2 * z), 1),
-    "full": [
+    "Sol": sympy.diag(sympy.exp(2 * z), sympy.exp(-2 * z), 1),
+    "a full 3 × 3 metric": [
         [2 + sympy.sin(x * y), _XY, 0],
         [_XY, 2 + sympy.cos(y * z), _YZ],
         [0, _YZ, 2 + sympy.tanh(x * z)],
@@ -34,98 +34,97 @@ METRICS = {
     for name, matrix in _MATRICES.items()
 }
 
-_OPERATORS = {
-    "add": operator.add,
-    "subtract": operator.sub,
-    "multiply": operator.mul,
-    "divide": operator.truediv,
-    "negative": operator.neg,
-}
+
+def endpoint_rows(options: Namespace) -> Iterator[Row]:
+    repeats, many = options.repeats, partial(_scattered, COUNT)
+    for name, metric in METRICS.items():
+        work = f"{COUNT:,} ray endpoints to {ENDPOINT_ERROR:.0e} on {name}"
+        tuned = partial(_to_error, metric, ENDPOINT_ERROR)
+        ours = measure(partial(tuned(by_metriscope), velocities=many), repeats)
+
+        sample = measure(tuned(by_scipy), repeats)
+        warm = sample.warm * COUNT / SAMPLE
+        scipy = replace(sample, warm=warm, cold=warm + sample.setup)
+        yield comparison(work, f"SciPy, scaled from {SAMPLE} rays", scipy, ours, "100×", "")
+        diffrax = measure(partial(tuned(by_diffrax), velocities=many), repeats)
+        yield comparison(work, "diffrax, vmap", diffrax, ours, "2×", "")
+        heyoka = _heyoka(metric, ENDPOINT_ERROR, many, repeats)
+        yield comparison(work, "heyoka", heyoka, ours, "", "1×")
 
 
-def directions(count: int = COUNT) -> np.ndarray:
+def sphere_rows(options: Namespace) -> Iterator[Row]:
+    for name, metric in METRICS.items():
+        peer = _heyoka(metric, SPHERE_ERROR, partial(_polar, metric), options.repeats)
+        ours = measure(partial(prepare_sphere, metric), options.repeats)
+        work = f"A million vertices to {SPHERE_ERROR:.0e} on {name}"
+        yield comparison(work, "heyoka on every ray", peer, ours, "", "2×")
+
+
+def prepare_ends(metric: Metric, tolerance: float, by: Callable, velocities: Callable) -> Solve:
+    ends = by(metric, tolerance)
+
+    def solve():
+        yield partial(_error, metric, velocities, ends(velocities()))
+
+    return solve
+
+
+def prepare_sphere(metric: Metric) -> Solve:
+    """The jobs that give a study's vertices, with the search for faults on which they depend."""
+    from pipeline.plans.sphere import BLOCK_SIZE
+    from stages.baseline.sphere import fronts, measures
+
+    problem = metric, Sphere(np.zeros(3), 1.0), DEFAULT_TOLERANCE
+
+    def solve():
+        found = measures.measure(*problem)
+        blocks = [
+            fronts.trace_block(*problem, found, GRID, start, start + BLOCK_SIZE).points[:, 0]
+            for start in range(0, vertex_count(GRID), BLOCK_SIZE)
+        ]
+        yield partial(_error, metric, partial(_polar, metric), np.concatenate(blocks))
+
+    return solve
+
+
+def _to_error(metric: Metric, error: float, by: Callable) -> Prepare:
+    """The loosest tolerance that gives this error on the sample. They differ a hundredfold."""
+    ends = partial(prepare_ends, metric, by=by, velocities=partial(_scattered, SAMPLE))
+    return cheapest((partial(ends, error / 2**k) for k in range(-10, 6)), error)
+
+
+def _heyoka(metric: Metric, error: float, velocities: Callable, repeats: int) -> Timing:
+    """At its fastest batch width."""
+    tuned = partial(_to_error(metric, error, by_heyoka), velocities=velocities)
+    widths = (partial(tuned, by=partial(by_heyoka, registers=count)) for count in REGISTERS)
+    return min((measure(width, repeats) for width in widths), key=lambda timing: timing.warm)
+
+
+@cache
+def _scattered(count: int) -> np.ndarray:
     normal = np.random.default_rng(0).normal(size=(count, 3))
     return normal / np.linalg.norm(normal, axis=1, keepdims=True)
 
 
-def reference_ends(metric: Metric, velocities: np.ndarray) -> np.ndarray:
-    """Good to rounding: heyoka's Taylor method at its default tolerance, machine precision."""
-    return prepare_heyoka(metric, tolerance=0.0)(velocities)
+@cache
+def _polar(metric: Metric) -> np.ndarray:
+    """Unit velocities toward the grid's vertices: a pole, ring after ring, the other pole."""
+    intervals, azimuths = GRID
+    polar = np.linspace(0, np.pi, intervals + 1)[:, None]
+    turn = np.linspace(0, 2 * np.pi, azimuths, endpoint=False)
+    parts = np.sin(polar) * np.cos(turn), np.sin(polar) * np.sin(turn), np.cos(polar)
+    directions = np.stack(np.broadcast_arrays(*parts), axis=-1).reshape(-1, 3)
+    directions = directions[azimuths - 1 :][: vertex_count(GRID)]
+    g = np.array(metric.matrix.subs(dict.fromkeys(metric.coordinates, 0)), dtype=float)
+    return directions / np.sqrt(np.sum(directions @ g * directions, axis=1, keepdims=True))
 
 
-def prepare_ours(metric: Metric, tolerance: float = TOLERANCE) -> Callable:
-    return lambda velocities: trace(metric, np.zeros(3), velocities, 1.0, tolerance).ends
+def _error(metric: Metric, velocities: Callable, ends: np.ndarray) -> float:
+    """The largest, against heyoka's Taylor method at machine precision."""
+    checked = np.random.default_rng(0).choice(len(ends), SAMPLE, replace=False)
+    return np.abs(ends[checked] - _reference(metric)(velocities()[checked])).max()
 
 
-def prepare_scipy(metric: Metric, tolerance: float = TOLERANCE) -> Callable:
-    """One call of `solve_ivp` for each ray, on a function of Python floats."""
-    from scipy.integrate import solve_ivp
-
-    state = (x, y, z, *sympy.symbols("u v w", real=True))
-    slope = sympy.lambdify([state], _slope(metric, sympy)(state), "math", cse=True)
-
-    def end(velocity: np.ndarray) -> np.ndarray:
-        start = np.concatenate([np.zeros(3), velocity])
-        solution = solve_ivp(
-            lambda _, y: slope(y.tolist()), (0, 1), start, "DOP853", rtol=tolerance, atol=tolerance
-        )
-        return solution.y[:3, -1]
-
-    return lambda velocities: np.array([end(velocity) for velocity in velocities])
-
-
-def prepare_diffrax(metric: Metric, tolerance: float = TOLERANCE, batch: int = 100) -> Callable:
-    """Dopri8 under `jit` and `vmap`, in batches that stay in the cache."""
-    import diffrax
-    import jax
-
-    jax.config.update("jax_enable_x64", True)
-    slope = _slope(metric, jax.numpy)
-
-    def end(velocity: jax.Array) -> jax.Array:
-        solution = diffrax.diffeqsolve(
-            diffrax.ODETerm(lambda _, state, __: jax.numpy.stack(slope(state))),
-            diffrax.Dopri8(),
-            t0=0.0,
-            t1=1.0,
-            dt0=None,
-            y0=jax.numpy.concatenate([jax.numpy.zeros(3), velocity]),
-            stepsize_controller=diffrax.PIDController(rtol=tolerance, atol=tolerance),
-            adjoint=diffrax.ForwardMode(),
-        )
-        return solution.ys[0, :3]
-
-    ends = jax.jit(lambda velocities: jax.lax.map(end, velocities, batch_size=batch))
-    return lambda velocities: np.asarray(ends(velocities))
-
-
-def prepare_heyoka(metric: Metric, tolerance: float = TOLERANCE, registers: int = 2) -> Callable:
-    """Batch mode. One register's width is fastest on the full metric, and two on Sol."""
-    import heyoka
-
-    state, width = heyoka.make_vars(*"xyzuvw"), registers * heyoka.recommended_simd_size()
-    system = list(zip(state, _slope(metric, heyoka)(state)))
-    solver = heyoka.taylor_adaptive_batch(system, np.zeros((6, width)), tol=tolerance)
-
-    def ends(velocities: np.ndarray) -> np.ndarray:
-        starts = np.pad(velocities, ((0, -len(velocities) % width), (3, 0)))
-        batches = starts.reshape(-1, width, 6).swapaxes(1, 2).copy()
-        current = solver.state
-        for batch in batches:
-            solver.set_time(0.0)
-            current[:] = batch
-            solver.propagate_until(1.0)
-            batch[:] = current
-        return batches.swapaxes(1, 2).reshape(-1, 6)[: len(velocities), :3]
-
-    return ends
-
-
-def _slope(metric: Metric, library: object) -> Callable:
-    """(x, v) to (v, ẍ), in the library's own types."""
-    accelerate = interpreter(
-        acceleration_program(metric),
-        lambda name: _OPERATORS.get(name) or getattr(library, name),
-        float,
-    )
-    return lambda state: [*state[3:], *accelerate(*state)]
+@cache
+def _reference(metric: Metric) -> Callable:
+    return by_heyoka(metric, tolerance=0.0)

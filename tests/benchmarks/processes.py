@@ -1,0 +1,71 @@
+"""Times whole runs, as a user starts them."""
+
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory, TemporaryFile
+from time import perf_counter
+
+import psutil
+
+PROJECT = Path(__file__).parents[2]
+SAMPLING_SECONDS = 0.05
+
+Arguments = Sequence[str | Path]
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Wall time, and the peak of the resident memory summed over the process tree."""
+
+    seconds: float
+    gigabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.gigabytes:.2f} GB"
+
+
+def command(*arguments: str | Path) -> Callable[[str], Arguments]:
+    return lambda out: ["run_all.py", *arguments, "--out", out]
+
+
+def cold(arguments: Callable[[str], Arguments], repeats: int) -> Usage:
+    """Each run gets an empty folder."""
+    runs = []
+    for _ in range(repeats):
+        with TemporaryDirectory() as out:
+            runs.append(watch(arguments(out)))
+    return typical(runs)
+
+
+def cached(arguments: Callable[[str], Arguments], repeats: int) -> Usage:
+    with TemporaryDirectory() as out:
+        watch(arguments(out))
+        return typical([watch(arguments(out)) for _ in range(repeats)])
+
+
+def typical(runs: list[Usage]) -> Usage:
+    return Usage(median(run.seconds for run in runs), max(run.gigabytes for run in runs))
+
+
+def watch(arguments: Arguments) -> Usage:
+    """Run Python with these arguments. A run that fails has no time worth reporting."""
+    with TemporaryFile() as log:
+        start, peak = perf_counter(), 0
+        child = subprocess.Popen([sys.executable, *arguments], cwd=PROJECT, stdout=log, stderr=log)
+        while child.returncode is None:
+            with suppress(psutil.NoSuchProcess):
+                root = psutil.Process(child.pid)
+                tree = [root, *root.children(recursive=True)]
+                peak = max(peak, sum(process.memory_info().rss for process in tree))
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(SAMPLING_SECONDS)
+        seconds = perf_counter() - start
+        if child.returncode:
+            log.seek(0)
+            raise RuntimeError(f"{child.args} failed:\n{log.read().decode(errors='replace')}")
+    return Usage(seconds, peak / 1e9)
