@@ -25,7 +25,7 @@ from stages.report.results import Layer, Legend, Panel, View
 from stages.report.scaffold import grid_lines
 
 # The side of a panel in pixels, by the number of panels in a row.
-SIDES = {1: 1000, 2: 800, 3: 540}
+SIDES = {1: 900, 2: 760, 3: 540}
 # Widths are given for a panel of this side, about that of ParaView's window.
 NOMINAL_SIDE = 720
 THUMBNAIL_REDUCTION = 3

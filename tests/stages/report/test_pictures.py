@@ -20,6 +20,12 @@ def described(meshes):
     return choose_views(outlines), [files, None]
 
 
+def hues(colours):
+    """Unit vectors that neither shade nor a white veil changes."""
+    chroma = colours - colours.mean(axis=1, keepdims=True)
+    return chroma / np.linalg.norm(chroma, axis=1, keepdims=True)
+
+
 def test_every_view_has_a_picture_in_its_legend_s_colours():
     views, files = described(samples.plane_meshes() | samples.slice_meshes())
     pictures = picture_files(views, files)
@@ -29,10 +35,8 @@ def test_every_view_has_a_picture_in_its_legend_s_colours():
         # The legend takes less than the last quarter.
         pixels = np.asarray(image, float)[::2, : image.width // 2 : 2].reshape(-1, 3)
         coloured = pixels[np.ptp(pixels, axis=1) > 40][::7]
-        hues = coloured / np.linalg.norm(coloured, axis=1, keepdims=True)
-        known = palette(view.legend.colours)
-        likeness = (hues @ (known / np.linalg.norm(known, axis=1, keepdims=True)).T).max(axis=1)
-        assert len(coloured) > 2 and np.median(likeness) > 0.98, view.name
+        likeness = (hues(coloured) @ hues(palette(view.legend.colours)).T).max(axis=1)
+        assert len(coloured) > 2 and np.median(likeness) > 0.995, view.name
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="switches Mesa off")
