@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from sympy import Symbol
+from sympy.core.function import AppliedUndef
+
 from pipeline.plan import Job, Plan
 from pipeline.plans.meshes import plan_frames, plan_mesh, plan_series
 from pipeline.study.model import GeodesicStudy
@@ -46,7 +49,8 @@ def plan_sphere(plan: Plan, study: GeodesicStudy) -> Job:
 def plan_manifold(plan: Plan, study: GeodesicStudy) -> None:
     """Call it after the curves are planned: the surface is drawn around them."""
     metric = study.metric
-    valued = metric.matrix.free_symbols <= set(metric.coordinates)
+    unknown = (part.atoms(Symbol, AppliedUndef) for part in (metric.matrix, *metric.domain))
+    valued = set().union(*unknown) <= set(metric.coordinates)
     curves = [job.optional for name, job in plan.jobs.items() if name.startswith(CURVES)]
     if metric.dimension == 2 and valued:
         plan_mesh(

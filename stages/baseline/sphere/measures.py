@@ -18,7 +18,7 @@ from stages.problem.geodesics import Metric, Sphere
 LOOSEST_TOLERANCE = 1e-10
 # Quadrature is refined to this multiple of the tolerance; above 4D each digit costs far more.
 TARGET_FACTOR, HIGH_DIMENSION_FACTOR = 400, 400_000
-RAY_BUDGET = 200_000
+RAY_BUDGET = 350_000
 # After an event only curves are wanted, and the integrand may be singular at the event itself.
 SHORT_OF_EVENT, CURVE_TARGET, CURVE_BUDGET = 0.98, 1e-7, 10_000
 # Of events at one radius the earlier in this list explains the later: a stated wall is often

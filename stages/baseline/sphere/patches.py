@@ -12,7 +12,7 @@ from stages.problem.arrays import Array
 ORDERS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
 # By dimension: the highest order for the whole sphere, and the two orders for a part of it. In
 # other dimensions a part would cost as much as the whole.
-SPLITTING = {2: (128, 12, 16), 3: (48, 12, 16), 4: (32, 8, 12)}
+SPLITTING = {2: (128, 12, 16), 3: (48, 12, 16), 4: (48, 8, 12)}
 # A rule sees a spot if its remoteness changes by less than this from each direction to the next.
 SEEN = 0.7
 # The order of the differences that show along which angle the density is roughest.
@@ -90,12 +90,14 @@ def next_rules(estimate: Estimate) -> tuple[tuple[int, ...], list[Patch]]:
     highest, *pair = SPLITTING.get(len(patch.intervals) + 1, (ORDERS[-1],))
     if not patch.is_whole:
         return tuple(pair), patch.halves(estimate.axis)
-    if estimate.order < highest:
+    # No order that can be afforded would see a small spot.
+    if estimate.order < (pair[-1] if estimate.blind and pair else highest):
         return (ORDERS[ORDERS.index(estimate.order) + 1],), [patch]
     # The parts must sample about as finely as the whole did.
     parts = [patch]
-    while (sides := parts[0].sides).max() / pair[-1] > 2 * np.pi / estimate.order:
-        parts = [half for part in parts for half in part.halves(int(sides.argmax()))]
+    while len(parts) == 1 or parts[0].sides.max() / pair[-1] > 2 * np.pi / estimate.order:
+        axis = int(parts[0].sides.argmax())
+        parts = [half for part in parts for half in part.halves(axis)]
     return tuple(pair), parts
 
 

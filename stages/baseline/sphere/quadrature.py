@@ -35,11 +35,13 @@ def integrate(
     panels = _panels(rays, radius, spots, max(target, floor) / 4)
     integrand = Integrand(rays, panels.radii, tuple(spots))
     estimates = integrand.refined(integrand.estimate(whole_sphere(rays.dimension), ORDERS[0]))
-    rows: list[list[float]] = []
+    unseen = sum(_share(integrand, spot) for spot in spots)
+    history: list[tuple[int, Array]] = []
     while True:
-        profile = _profile(panels, estimates, floor, 0)
+        blind = any(estimate.blind for estimate in estimates)
         count = sum(estimate.rays for estimate in estimates)
-        rows = [*(row for row in rows if row[0] < count), [count, *profile[-1, 1:]]]
+        history = [step for step in history if step[0] < count]
+        history.append((count, _profile(panels, estimates, floor, unseen * blind)))
         due = _due(estimates, max(target, floor), rays.dimension)
         budget -= sum(_cost(estimates[index]) for index in due)
         if not due or budget < 0:
@@ -47,9 +49,8 @@ def integrate(
         finer = [part for index in due for part in integrand.refined(estimates[index])]
         estimates = [old for index, old in enumerate(estimates) if index not in due] + finer
 
-    if any(estimate.blind for estimate in estimates):
-        profile = _profile(panels, estimates, floor, sum(_share(integrand, s) for s in spots))
-        rows[-1][1:] = profile[-1, 1:]
+    profile = history[-1][1]
+    rows = [[count, *step[-1, 1:]] for count, step in history]
     converged = bool(np.all(profile[-1, 3:] <= SAFETY * target * profile[-1, 1:3]))
     return Integrals(np.array(rows), profile, converged)
 
@@ -68,7 +69,7 @@ def _due(estimates: list[Estimate], target: float, dimension: int) -> list[int]:
 def _cost(estimate: Estimate) -> int:
     orders, patches = next_rules(estimate)
     each = sum(order ** len(estimate.patch.intervals) for order in orders)
-    return each * max(len(patches), 2)  # The whole sphere has twice as many azimuths.
+    return each * (2 if patches[0].is_whole else len(patches))  # Twice the azimuths when whole.
 
 
 def _share(integrand: Integrand, spot: Spot) -> Array:

@@ -51,7 +51,7 @@ def _inside(metric: Metric) -> Callable[[Array], Mask]:
 
 def _points(curve: Geodesic | Fan | Layers) -> Array:
     if isinstance(curve, Geodesic):
-        return np.vstack([curve.start, curve(np.linspace(0, curve.tau, RESOLUTION))])
+        return np.vstack([curve.start, curve(curve.samples())])
     return (curve if isinstance(curve, Fan) else curve.fronts).points.reshape(-1, 2)
 
 
