@@ -1,5 +1,7 @@
 """The jobs of a fit: it runs first, and the rest of the study is planned on its values."""
 
+from typing import Any
+
 from pipeline.plan import Job, Plan
 from pipeline.plans.meshes import plan_mesh
 from pipeline.study.model import FitStudy, GeodesicStudy, SurfaceStudy
@@ -18,7 +20,8 @@ async def plan_fit(plan: Plan, study: FitStudy) -> dict[str, float]:
 
 def plan_fit_outputs(plan: Plan, study: FitStudy, posed: GeodesicStudy | SurfaceStudy) -> Job:
     """The observations' mesh, and the job whose value is the Section."""
-    shared = {"fitted": plan.jobs[FIT], "observations": study.fit.observations}
+    view: dict[str, Any]
+    shared: dict[str, Any] = {"fitted": plan.jobs[FIT], "observations": study.fit.observations}
     if isinstance(posed, GeodesicStudy):
         coordinates = posed.metric.coordinates
         inputs, outputs = ("tau",), tuple(x.name for x in coordinates)

@@ -41,7 +41,7 @@ class Objective(ABC):
         return self.residuals(parameters).square().sum()
 
     def project(self, parameters: Tensor) -> Tensor:
-        """The nearest parameters that are within their bounds."""
+        """The nearest parameters within their bounds, where Levenberg–Marquardt's steps end."""
         return parameters
 
     def refresh(self, parameters: Tensor) -> bool:

@@ -103,7 +103,8 @@ class Calibration(Matching[Any]):
         return self.predict(tuple(self.values(parameters).tolist()))
 
     def project(self, parameters: Tensor) -> Tensor:
-        return parameters.clamp(*torch.from_numpy((self.scope.bounds - self.start) / self.scales))
+        room = np.nan_to_num((self.scope.bounds - self.start) / self.scales)
+        return parameters.clamp(*torch.from_numpy(room))
 
     def residuals(self, parameters: Tensor) -> Tensor:
         held = torch.from_numpy(self.hold * (self.values(parameters) - self.start))

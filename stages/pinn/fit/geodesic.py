@@ -62,18 +62,20 @@ def _admit(
     launcher: Launcher, scope: Scope, taus: Array, points: Array
 ) -> tuple[Array, list[History]]:
     """Values near enough to the best for all observations to be fitted together."""
-    rows = np.argsort(taus)[::-1][:: -(-len(taus) // _ROUGH_ROWS)][::-1]
+    ranks = np.linspace(len(taus) - 1, 0, min(len(taus), _ROUGH_ROWS)).round().astype(int)
+    rows = np.argsort(taus)[ranks[::-1]]
     taus, points = taus[rows], points[rows]
     scope = replace(scope, tolerance=_ROUGH_TOLERANCE)
     values, admitted, histories = scope.guesses, 0, []
-    fewest = np.searchsorted(taus, 0, side="right") + len(values) // points.shape[1] + 2
+    fewest = int((taus == 0).sum()) + len(values) // points.shape[1] + 2
     while admitted < len(taus):
         misses = replace(launcher).toward(taus, points)(tuple(values.tolist())).misses
         shares = np.append(abs(misses / scope.spreads).max(axis=1), np.nan)
-        predicted, reached = np.argmin(shares < _PREDICTED), np.argmin(np.isfinite(shares))
+        predicted = int(np.argmin(shares < _PREDICTED))
+        reached = int(np.argmin(np.isfinite(shares)))
         if reached <= admitted or taus[reached - 1] == 0:
             raise _unreached(taus[reached])
-        admitted = int(min(max(predicted, 2 * admitted, fewest), reached))
+        admitted = min(max(predicted, 2 * admitted, fewest), reached)
         predict = replace(launcher).toward(taus[:admitted], points[:admitted])
         estimate = calibrate(predict, scope, values, scope.spreads, _ROUGH_STEPS, held=True)
         values = estimate.values

@@ -50,7 +50,7 @@ class Joint(Objective):
         self._seen = setting.tensor(self.ansatz.inputs(seen.inputs).values)
         self._heights = setting.tensor(seen.values[:, 0])
         data_weight = np.sqrt(setting.training.weights.data / len(seen.values)) / self.ansatz.scale
-        self._weights = collocation.pde, collocation.boundary, data_weight
+        self._weights = collocation.pde, *setting.tensor(np.r_[collocation.boundary, data_weight])
 
     def parameters(self, values: Array) -> Tensor:
         tensor = self.collocation.setting.tensor

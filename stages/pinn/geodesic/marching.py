@@ -10,7 +10,7 @@ import numpy as np
 
 from stages.pinn.geodesic.equation import Equation
 from stages.pinn.geodesic.features import Features
-from stages.pinn.geodesic.results import Curve, Ending, concatenate
+from stages.pinn.geodesic.results import Curve, Ending, concatenate, one_window
 from stages.pinn.geodesic.stopping import blocked_by, first_stop
 from stages.pinn.geodesic.window import Window, measure, straight_jet
 from stages.pinn.optimisers import Schedule, minimise
@@ -70,7 +70,8 @@ def march(
 ) -> Course:
     """`target` is the RMS defect wanted in each window, as a share of the motion in it.
 
-    A `guide`, a nearby curve on the same features, lends its windows and weights while they serve.
+    A `guide`, a nearby curve on the same features and no longer than this one, lends its windows
+    and weights while they serve.
     """
     target = max(target, features.reach)
     windows: list[Curve] = []
@@ -80,22 +81,10 @@ def march(
     while ending is None and tau < problem.tau and left > 0:
         end = min(tau + length, problem.tau)
         head = np.zeros((len(point), features.network.sizes[-1]))
-        if (
-            guide
-            and len(windows) < len(guide.heads)
-            and guide.knots[len(windows) + 1] <= problem.tau
-        ):
+        if guide and len(windows) < len(guide.heads):
             end, head = guide.knots[len(windows) + 1], guide.heads[len(windows)]
         slope = velocity * (end - tau)
-        start = Curve(
-            features.network,
-            features.mask,
-            np.array([tau, end]),
-            point[None],
-            slope[None],
-            head[None],
-            end,
-        )
+        start = one_window(features.network, features.mask, (tau, end), point, slope, head)
         curve, defect, history = _train(equation, features, start, target, left)
         histories.append(history)
         left -= int(history.steps[-1])

@@ -123,4 +123,4 @@ def _least_squares(matrix: Array, side: Array) -> Array:
     """Between conjugate points the matrix is singular, and any of the solutions will do."""
     if not np.isfinite(matrix).all():
         return np.full(len(side), np.nan)
-    return np.linalg.lstsq(matrix, side)[0]
+    return np.linalg.lstsq(matrix, side)[0].astype(float)

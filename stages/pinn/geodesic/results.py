@@ -55,8 +55,8 @@ class Curve:
 
     def until(self, tau: float) -> "Curve":
         count = max(int(np.searchsorted(self.knots, tau)), 1)
-        windows = (part[:count] for part in (self.origins, self.slopes, self.heads))
-        return Curve(self.features, self.mask, self.knots[: count + 1], *windows, tau)
+        origins, slopes, heads = self.origins[:count], self.slopes[:count], self.heads[:count]
+        return Curve(self.features, self.mask, self.knots[: count + 1], origins, slopes, heads, tau)
 
     @property
     def velocity(self) -> Array:
@@ -122,6 +122,13 @@ def by_window(knots: Array, taus: Array) -> Iterator[tuple[int, Indices, Array]]
         for first in range(0, len(inside), CHUNK):
             rows = inside[first : first + CHUNK]
             yield window, rows, (taus[rows] - knots[window]) / (knots[window + 1] - knots[window])
+
+
+def one_window(
+    features: Network, mask: Mask, knots: ArrayLike, origin: Array, slope: Array, head: Array
+) -> Curve:
+    knots = np.asarray(knots, dtype=float)
+    return Curve(features, mask, knots, origin[None], slope[None], head[None], float(knots[1]))
 
 
 def concatenate(curves: Sequence[Curve]) -> Curve:

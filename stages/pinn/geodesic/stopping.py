@@ -9,6 +9,7 @@ import numpy as np
 
 from stages.pinn.geodesic.equation import Equation
 from stages.pinn.geodesic.results import Curve, Ending
+from stages.problem.arrays import Array
 
 _SAMPLES = 65
 _RESOLUTION = 1e-11  # In s. Nearer than this, the network's own error decides between hit and miss.
@@ -34,7 +35,7 @@ def first_stop(
     return None
 
 
-def blocked_by(equation: Equation, line: np.ndarray) -> Ending:
+def blocked_by(equation: Equation, line: Array) -> Ending:
     """Why not even the shortest window, with this straight jet, can be trained."""
     values, rates = equation.watch(line)
     margins = len(equation.metric.domain)

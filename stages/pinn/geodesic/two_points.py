@@ -41,6 +41,7 @@ _SAME_LENGTH = 1e-7  # Relative, between rough paths.
 _CLEARLY = 1e-5  # Relative: more than the error of a rough path's quadrature.
 _TIE = 1e-10  # Relative, between finished ones.
 _FINEST_FEATURES = 8  # What these take off a path's length bounds what further ones would.
+_ROUGHEST = 0.02  # A path that seems rougher is wrapped round an obstacle, such as a pole.
 _MOST_FINISHED = 5
 # The aim along a path that is only roughly known is led to the end through these shares of it.
 _WAYPOINTS = (1 / 8, 1 / 4, 3 / 8, 1 / 2, 5 / 8, 3 / 4, 7 / 8, 1.0)
@@ -126,7 +127,7 @@ class Search:
         coarse = head[:, : energy.count].clone()
         coarse[:, -_FINEST_FEATURES:] = 0
         roughness = abs(float(energy.loss(coarse.flatten())) ** 0.5 - length)
-        return _Path(path.window, head.flatten(), length, roughness)
+        return _Path(path.window, head.flatten(), length, min(roughness, _ROUGHEST * length))
 
     def _relax(self, path: _Path) -> _Path:
         outcome = minimise(path.window, path.parameters, self._training(self.target), _RELAXATION)

@@ -8,7 +8,14 @@ from torch import Tensor
 
 from stages.pinn.geodesic.equation import Equation
 from stages.pinn.geodesic.features import collocation_points
-from stages.pinn.geodesic.results import BOTH_ENDS, INITIAL_VALUES, UNCONDITIONED, Curve, masked
+from stages.pinn.geodesic.results import (
+    BOTH_ENDS,
+    INITIAL_VALUES,
+    UNCONDITIONED,
+    Curve,
+    masked,
+    one_window,
+)
 from stages.pinn.geodesic.window import measure, straight_jet
 from stages.pinn.jacobian import jacobian_rows
 from stages.pinn.network import Forward, layers
@@ -45,7 +52,9 @@ class WholeCurve(Objective):
             self.line = np.stack([problem.start, problem.end - problem.start])
             self.conditions = to_tensor([problem.start, problem.end], equation.device)
         self.both_ends = self.mask == BOTH_ENDS
-        scales = measure(equation, straight_jet(*self.line, _NEAR_START), _SCALE_TARGET)[0]
+        scales = measure(
+            equation, straight_jet(problem.start, self.line[1], _NEAR_START), _SCALE_TARGET
+        )[0]
         self.motion = float(scales.max())
         if self.plain:
             self.mask, self.line, scales = UNCONDITIONED, np.zeros((2, n)), np.ones(n)
@@ -60,9 +69,8 @@ class WholeCurve(Objective):
     def curve(self, parameters: Tensor) -> Curve:
         weights = to_array(parameters).copy()
         layers(self.network.sizes, weights)[0][:, 0] *= self.stretch
-        windows = (part[None] for part in (*self.line, np.diag(to_array(self.scales))))
-        network = replace(self.network, parameters=weights)
-        return Curve(network, self.mask, np.array([0, self.tau]), *windows, self.tau)
+        network, head = replace(self.network, parameters=weights), np.diag(to_array(self.scales))
+        return one_window(network, self.mask, (0, self.tau), self.line[0], self.line[1], head)
 
     def residuals(self, parameters: Tensor) -> Tensor:
         return self._weighted(*self._terms(parameters, self._train)[1:]).T.flatten()

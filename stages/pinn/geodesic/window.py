@@ -8,7 +8,7 @@ from torch import Tensor
 
 from stages.pinn.geodesic.equation import Equation
 from stages.pinn.geodesic.features import Features
-from stages.pinn.geodesic.results import Curve
+from stages.pinn.geodesic.results import Curve, one_window
 from stages.pinn.objective import Assessment, Objective
 from stages.pinn.tensors import to_array, to_tensor
 from stages.problem.arrays import Array
@@ -36,8 +36,9 @@ class Window(Objective):
 
     def curve(self, parameters: Tensor, start: float, end: float) -> Curve:
         head, features = to_array(self._head(parameters)), self.features
-        windows = (part[None] for part in (self.origin, self.slope, head))
-        return Curve(features.network, features.mask, np.array([start, end]), *windows, end)
+        return one_window(
+            features.network, features.mask, (start, end), self.origin, self.slope, head
+        )
 
     def residuals(self, parameters: Tensor) -> Tensor:
         return self._weighted(self._defects(parameters)[: self.features.count])
