@@ -66,7 +66,7 @@ def cap(dimension: int) -> Film:
 
 def to_error(prepare: Callable[[Film, float], Solve], film: Film, error: float) -> Prepare:
     """The solver at the loosest tolerance that gives this true error."""
-    return cheapest((partial(prepare, film, error / 2**k) for k in range(-1, 7)), error)
+    return cheapest((partial(prepare, film, error / 2**k) for k in range(-1, 4)), error)
 
 
 def prepare_pinn(film: Film, tolerance: float) -> Solve:

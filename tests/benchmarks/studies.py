@@ -77,15 +77,15 @@ def sphere(directions: int, _: Path) -> str:
 
 
 def slices(count: int, _: Path, side: int = 25) -> str:
+    """The surface is smooth and soon solved, so that the slices are most of the work."""
     return f"""
         [surface]
         coordinates = ["x", "y", "z", "w"]
         box = [[0, 1], [0, 1], [0, 1], [0, 1]]
-        boundary = "0.3 sin(x + 2 y) + 0.2 z w"
+        boundary = "sqrt(9 - (x - 0.2)^2 - y^2 - (z - 0.7)^2 - w^2)"
+        source = "4/3"
         [pinn]
         seeds = [1]
-        tolerance = 1e-3
-        [baseline]
         tolerance = 1e-3
         [slices]
         count = {count}
