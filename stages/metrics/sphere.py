@@ -125,7 +125,7 @@ def _notes(metric: Metric, measures: Measures, stopped: int) -> Iterator[str]:
     elif measures.integrals and not measures.integrals.converged:
         yield f"The {subject} fall short of the tolerance: see their estimated errors."
     if stopped:
-        yield f"{stopped:,} rays stopped early. They are drawn where they stopped, and marked."
+        yield f"Rays that stopped early ({stopped:,}) are drawn where they stopped, and marked."
     if metric.dimension > 3:
         names = ", ".join(x.name for x in metric.coordinates[:3])
         yield f"The drawn front is the part whose rays set out along {names}."

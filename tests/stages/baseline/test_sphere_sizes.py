@@ -107,14 +107,14 @@ def test_five_and_six_dimensions(flat):
 
 
 def test_a_faint_bump_between_the_first_rays_is_counted():
-    """Against the trapezoid rule, with some fifteen rays across the bump."""
-    metric = bump(0.001, 0.002)
-    angles = np.linspace(0, 2 * pi, 8192, endpoint=False)
+    """Against the trapezoid rule across the bump: elsewhere the plane is flat."""
+    metric, radius = bump(0.001, 0.0005), 0.75
+    angles = np.arctan2(0.33, 0.61) + np.linspace(-0.006, 0.006, 401)
     rays = ExponentialMap(metric, np.zeros(2), TOLERANCE)
-    traces = rays.trace(np.c_[np.cos(angles), np.sin(angles)], np.array([0.75]), jacobi=True)
-    length, _, error, _ = final(metric, (0, 0), 0.75)
-    assert abs(length - 2 * pi * rays.density(traces).mean()) <= error < 1e-9
-    assert abs(length - 1.5 * pi) > 10 * error
+    traces = rays.trace(np.c_[np.cos(angles), np.sin(angles)], np.array([radius]), jacobi=True)
+    excess = np.trapezoid(rays.density(traces)[:, 0] - radius, angles)
+    length, _, error, _ = final(metric, (0, 0), radius)
+    assert abs(length - 2 * pi * radius - excess) <= error < abs(excess) / 10
 
 
 @pytest.mark.parametrize(
