@@ -31,6 +31,7 @@ _RATE = 0.02
 _FIRST_GAIN = 4  # On Glorot's first layer: steep surfaces have detail that it is slow to grow.
 _WARM_UP, _COOLING = 0.03, 0.7  # Shares of a run in which the rate rises from 0, and falls to it.
 _GAP = 0.015  # The mismatch, in units of the scale, at which the wall pulls with its full force.
+_GAIN = 0.7  # A run that leaves more than this share of the error has stalled.
 _RECORDED_EVERY = 50
 _DRAWN_AT_ONCE = 32  # Steps' worth of points: a Sobol sequence is slow to start.
 _TEST_POINTS = 512
@@ -67,26 +68,26 @@ class _Batch:
 
 
 def descents(setting: Setting) -> Iterator[Attempt]:
-    """One network after each run in turn, until the wall layers alone exceed the tolerance."""
+    """One network after each run in turn, until one gains little."""
     widths, runs = _PLANE if setting.domain.dimension <= 2 else _SPACE
     runs = runs if setting.thorough else runs[:-1]
     ansatz = setting.first_guess(setting.training.widths or widths, _LAYER)
     layers(ansatz.network.sizes, ansatz.network.parameters)[0][:, :-1] *= _FIRST_GAIN
+    before = math.inf
     for run in runs:
         steps = setting.steps_left(run.steps, last=run is runs[-1])
         if steps <= 0:
             return
         earlier, ansatz = _descend(setting, ansatz, run, steps)
         layer, slack = _gap_errors(setting, ansatz)
-        drift = math.hypot(
-            slack, root_mean_square(ansatz(setting.survey) - earlier(setting.survey))
-        )
-        attempt = setting.attempt(ansatz, math.hypot(drift, layer))
-        hopeless = attempt.share * layer > setting.training.tolerance * attempt.error
-        stalled = hopeless and drift < layer and run is not runs[0]
+        drift = root_mean_square(ansatz(setting.survey) - earlier(setting.survey))
+        finite = math.isfinite(setting.histories[-1].test[-1])
+        attempt = setting.attempt(ansatz, math.hypot(layer, slack, drift) if finite else math.inf)
+        stalled = not attempt.error < _GAIN * before
         yield replace(attempt, relaxed=True, stalled=stalled)
         if stalled:
             return
+        before = attempt.error
 
 
 def _descend(setting: Setting, ansatz: Ansatz, run: Run, steps: int) -> tuple[Ansatz, Ansatz]:

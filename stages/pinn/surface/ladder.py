@@ -26,14 +26,12 @@ _LAYER = 0.03
 _FIRST_CHECK = 100  # The root of the loss is seldom more than this many times the error's share.
 _RECHECK = 0.7  # The root of the loss must fall at least to this share before the next estimate.
 _PREFERENCE = 2  # For the widened network: its smaller residual makes its estimate the surer one.
-_DEPTH = 3  # Hidden layers: for as many weights, three reach further than one or two.
 _WIDENED_UP_TO = 4  # In more dimensions, random units are too few to gain anything.
 _FACTORISATIONS = 4
 _LATER_DAMPING = 1e-7  # About where the rung before left off.
 _TEST_POINTS = 384
 _POINTS_AN_EDGE, _MOST_EDGE_POINTS = 200, 40_000  # The paper's count, up to six dimensions.
 _MOST_ENTRIES = 8_000_000  # In either block of the Jacobian: 64 MB, and a second for a step.
-_MOST_EXTRA_WIDTH = 8
 
 
 @dataclass(frozen=True)
@@ -57,13 +55,13 @@ _RUNGS = (
 def climb(setting: Setting) -> Iterator[Attempt]:
     """The best network of each rung. Layers that the user sized are neither grown nor widened."""
     given, rungs = setting.training.widths, _RUNGS if setting.thorough else _RUNGS[:-2]
-    ansatz = setting.first_guess(given or (_width(setting, rungs[0]),) * _DEPTH, _LAYER)
+    ansatz = setting.first_guess(given or _widths(setting, rungs[0]), _LAYER)
     for rung in rungs:
         steps = setting.steps_left(rung.steps, last=rung is rungs[-1])
         if steps <= 0:
             return
-        for index, width in enumerate(() if given else ansatz.network.sizes[1:-1]):
-            ansatz = widened(setting, ansatz, index, _width(setting, rung) - width)
+        for index, width in enumerate(given or _widths(setting, rung)):
+            ansatz = widened(setting, ansatz, index, width - ansatz.network.sizes[index + 1])
         schedule = Schedule() if rung is rungs[0] else Schedule(damping=_LATER_DAMPING)
         attempt = _train_all_weights(setting, ansatz, steps, schedule)
         ansatz = attempt.ansatz
@@ -77,7 +75,7 @@ def climb(setting: Setting) -> Iterator[Attempt]:
 
 def train_as_asked(setting: Setting) -> Attempt:
     """One network, by the user's optimisers."""
-    widths = setting.training.widths or (_width(setting, _RUNGS[3]),) * _DEPTH
+    widths = setting.training.widths or _widths(setting, _RUNGS[3])
     ansatz = setting.first_guess(widths, _LAYER)
     return _train_all_weights(setting, ansatz, setting.training.steps, Schedule())
 
@@ -123,10 +121,10 @@ class StrongForm(Objective):
         return self._last[1]
 
 
-def _width(setting: Setting, rung: Rung) -> int:
-    """More coordinates need more room to pass through."""
-    extra = max(setting.domain.dimension - _WIDENED_UP_TO, 0) // 2
-    return rung.width + min(extra, _MOST_EXTRA_WIDTH)
+def _widths(setting: Setting, rung: Rung) -> tuple[int, ...]:
+    """For as many weights, three layers reach further than two. The first must hold every axis."""
+    first = rung.width + max(setting.domain.dimension - _WIDENED_UP_TO, 0)
+    return first, rung.width, rung.width
 
 
 def _collocation(setting: Setting, ansatz: Ansatz, unknowns: int) -> Collocation:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from stages.pinn.surface.ladder import ROUGH, climb, train_as_asked
 from stages.pinn.surface.setting import Attempt, Setting
 
 _DESCENT_FLOOR = 3e-4  # The share of the range below which sampling noise stops the descent.
+_ROUNDING = 1e-13  # And the share below which rounding stops the ladder.
 _STEEP = 0.9  # The sine of a slope of two.
 _GAIN = 0.6  # A rung that leaves more than this share of the error has stalled.
 _STEEP_RUNGS = 2  # After the first. A smooth surface is no longer rough by then, however steep.
@@ -37,12 +39,12 @@ def attempts(setting: Setting) -> Iterator[Attempt]:
 
 
 def _while_gaining(scout: Attempt, ladder: Iterator[Attempt], steep: bool) -> Iterator[Attempt]:
-    """Ends at the second rung in a row that gains little, or when a steep surface stays rough."""
-    yield scout
-    least, stalls = scout.share, 0
-    for count, attempt in enumerate(ladder, 1):
+    """Ends at two poor rungs in a row, at rounding, or when a steep surface stays rough."""
+    least, stalls = np.inf, 0
+    for count, attempt in enumerate(chain([scout], ladder)):
         stalls = 0 if attempt.share < _GAIN * least else stalls + 1
         least = min(least, attempt.share)
-        yield replace(attempt, stalled=stalls > 0)
-        if stalls == 2 or (steep and count >= _STEEP_RUNGS and least > ROUGH):
+        hopeless = least < _ROUNDING or (steep and count >= _STEEP_RUNGS and least > ROUGH)
+        yield replace(attempt, stalled=hopeless or stalls > 0)
+        if hopeless or stalls == 2:
             return
