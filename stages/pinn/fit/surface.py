@@ -34,6 +34,7 @@ from stages.problem.training import Training
 
 # The first network need only bring the unknowns within reach of Newton's method.
 _WIDTHS, _LAYER, _INTERIOR, _BOUNDARY, _ROWS = (10, 10, 10), 0.03, 384, 192, 256
+_ROUGH_FACES = 1e-2
 _JOINT = Schedule({"lm": 40}, patience=6)
 _FINER = 0.1  # Unknowns are less accurate than the surface, so it is trained to this share more.
 _BELOW_NOISE = 0.1  # No surface need be more accurate than this share of the noise in the mean.
@@ -76,9 +77,8 @@ def _learn_jointly(
     if not is_frame(problem):
         walls: Walls = span(problem, lambda _, walls: walls)  # type: ignore[type-var]
     elif (problem.boundary, problem.density) == (fit.problem.boundary, fit.problem.density):
-        walls = dict.fromkeys(
-            problem.domain.faces, train_surface(problem, accurate(training), seed)
-        )
+        rough = replace(accurate(training), tolerance=_ROUGH_FACES)
+        walls = dict.fromkeys(problem.domain.faces, train_surface(problem, rough, seed))
     else:
         cause = 'with boundary_on = "edges" above 2D, only the source may hold an unknown'
         raise InputError("fit.unknown", cause)
