@@ -1,5 +1,6 @@
 """The jobs that make a mesh or a series, write its files, and outline it for the views."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,14 +10,15 @@ from pipeline.plan import Job, Plan
 FILES = "stages.mesh.files"
 OUTLINES = "stages.mesh.outlines"
 ALSO_LEGACY = ("sphere", "surface")
+SPARE_FRAMES = 2
 
 
 @dataclass(frozen=True)
 class Drawable:
-    """The jobs that give a mesh's outline, and the file of it that a view shows first."""
+    """The jobs that give a mesh's outline, and the files of it that a view may show first."""
 
     outline: Job
-    files: Job
+    files: tuple[Job, ...]
 
 
 def plan_mesh(plan: Plan, name: str, function: str, /, **inputs: Any) -> Job:
@@ -47,8 +49,7 @@ def plan_frames(
     for index, inputs in enumerate(each):
         job = f"mesh/{name}-{index:03d}"
         frame = plan.artifact(job, function, **inputs)
-        files = f"mesh/{name}-files" if index == len(each) // 2 else f"{job}-files"
-        plan.files(files, f"{FILES}:frame_files", stem=name, frames=(frame,), first=index)
+        plan.files(f"{job}-files", f"{FILES}:frame_files", stem=name, frames=(frame,), first=index)
         outline = plan.artifact(
             f"{job}-bounds", f"{OUTLINES}:frame_outline", stem=name, index=index, frame=frame
         )
@@ -67,9 +68,16 @@ def drawables(plan: Plan) -> dict[str, Drawable]:
         if job.startswith("mesh/") and job.endswith("-outline")
     )
     return {
-        name: Drawable(plan.jobs[f"mesh/{name}-outline"], plan.jobs[f"mesh/{name}-files"])
-        for name in names
+        name: Drawable(plan.jobs[f"mesh/{name}-outline"], _first_seen(plan, name)) for name in names
     }
+
+
+def _first_seen(plan: Plan, name: str) -> tuple[Job, ...]:
+    """A series opens at its middle frame or, if that one failed, at one beside it."""
+    pattern = re.compile(rf"mesh/{name}(-\d+)?-files")
+    files = tuple(job for job in plan.jobs.values() if pattern.fullmatch(job.name))
+    middle = len(files) // 2
+    return files[max(middle - SPARE_FRAMES, 0) : middle + SPARE_FRAMES + 1]
 
 
 def _plan_collection(plan: Plan, name: str, outliner: str, **inputs: Any) -> None:

@@ -21,7 +21,7 @@ def plan_report(
     meshes = drawables(plan)
     outlines = {name: mesh.outline.optional for name, mesh in meshes.items()}
     views = plan.artifact("report/views", "stages.report.views:choose_views", outlines=outlines)
-    files = [mesh.files.optional for mesh in meshes.values()]
+    files = [job.optional for mesh in meshes.values() for job in mesh.files]
     models = plan.artifact(
         "report/models", "stages.report.models:browser_models", views=views, files=files
     )

@@ -66,6 +66,8 @@ def ticks(low: float, high: float, count: float = 5) -> tuple[float, ...]:
     exponent = math.floor(math.log10(rough))
     step = next(m * 10.0**exponent for m in (1, 2, 5, 10) if m * 10.0**exponent >= 0.85 * rough)
     first, last = math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9)
+    if last <= first:  # One number gives no scale.
+        return ticks(low, high, count + 1)
     return tuple(round(k * step, -exponent) + 0.0 for k in range(first, last + 1))
 
 

@@ -58,7 +58,7 @@ def state_bytes(view: View, results: PurePath) -> bytes:
         shown[0].append(_clock(state, sources.readers[0], view.timeline.label))
     time = view.timeline.opening if view.timeline else 0.0
     windows = [_render_view(state, view, index, some, time) for index, some in enumerate(shown)]
-    _link_equal_cameras(state, view.panels, windows)
+    _link_cameras(state, view.panels, windows)
     remaining = iter(windows)
     state.lay_out(view.name, [[next(remaining) for _ in row] for row in view.rows])
     _animation(state, view, sources.readers, windows, time)
@@ -231,10 +231,11 @@ def _axes_grid(panel: Panel) -> dict[str, Any]:
     return properties
 
 
-def _link_equal_cameras(state: State, panels: Sequence[Panel], windows: list[Proxy]) -> None:
-    """So that u and g turn together."""
+def _link_cameras(state: State, panels: Sequence[Panel], windows: list[Proxy]) -> None:
+    """So that u and g turn together. Links among more than two views upset a screenshot's zoom."""
+    first_of_section: dict[tuple[float, ...], Proxy] = {}
     for panel, window in zip(panels, windows):
-        first = windows[[other.camera for other in panels].index(panel.camera)]
+        first = first_of_section.setdefault(panel.layers[0].shift, window)
         if first is not window:
             state.link_cameras(first, window)
 

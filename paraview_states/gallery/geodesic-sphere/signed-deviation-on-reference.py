@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from paraview.simple import LoadState
+from paraview.simple import LoadState, _DisableFirstRenderCameraReset
 
+_DisableFirstRenderCameraReset()
 script = Path(__file__).resolve()
 LoadState(
     str(script.with_suffix(".pvsm")),

@@ -121,5 +121,9 @@ def test_ticks_lie_inside_and_their_labels_say_where(low, high):
     assert [float(label) for label in tick_labels(marks)] == list(marks)
 
 
+def test_even_a_short_axis_has_two_ticks():
+    assert ticks(-1.99, 1.99, 2) == (-1, 0, 1)
+
+
 def test_letters_that_paraview_lacks_are_spelt():
     assert literal("θ₁ − Λé") == "theta1 - Lambdaé"
