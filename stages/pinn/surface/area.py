@@ -31,7 +31,7 @@ def _relaxed_area(setting: Setting, ansatz: Ansatz, budget: int) -> float:
     """The graph, and the vertical pieces that join it to the data."""
     inside = graded_interior(setting.domain, budget, setting.generator)
     graph = np.mean(inside.weights * _density(setting, ansatz, inside.points))
-    return float(graph) + _wall_area(setting, ansatz, setting.boundary(budget))
+    return float(graph) + _wall_area(setting, ansatz, setting.boundary(budget // 2))
 
 
 def _density(setting: Setting, ansatz: Ansatz, points: Array) -> Array:
@@ -42,10 +42,12 @@ def _density(setting: Setting, ansatz: Ansatz, points: Array) -> Array:
 
 
 def _wall_area(setting: Setting, ansatz: Ansatz, rim: WallSample) -> float:
+    """To first order in a gap, closing it adds the gap times the flux: all of it, if vertical."""
     gaps, normals = ansatz(rim.points) - rim.heights, rim.normals.T[..., None]
+    added = -gaps * setting.steepness(ansatz, rim)
     total = 0.0
     for share, weight in zip(*composite_gauss(np.array([0.0, 1.0]), _WALL_ORDER)):
         heights = (rim.heights + share * gaps)[:, None]
         upright = setting.array_equation.contact(rim.points, heights, normals).upright(normals)
-        total += weight * np.mean(rim.weights * np.abs(gaps) * upright[:, 0])
+        total += weight * np.mean(rim.weights * added * upright[:, 0])
     return float(total)

@@ -69,8 +69,8 @@ class _Batch:
 
 def descents(setting: Setting) -> Iterator[Attempt]:
     """One network after each run in turn, until one gains little."""
-    widths, runs = _PLANE if setting.domain.dimension <= 2 else _SPACE
-    runs = runs if setting.thorough else runs[:-1]
+    widths, every = _PLANE if setting.domain.dimension <= 2 else _SPACE
+    runs = every if setting.thorough else every[:-1]
     ansatz = setting.first_guess(setting.training.widths or widths, _LAYER)
     layers(ansatz.network.sizes, ansatz.network.parameters)[0][:, :-1] *= _FIRST_GAIN
     before = math.inf
@@ -170,6 +170,6 @@ def _gap_errors(setting: Setting, ansatz: Ansatz) -> tuple[float, float]:
     rim = setting.rim
     gaps = rim.heights - ansatz(rim.points)
     spread = _UNRESOLVED_DEPTH * setting.length / setting.domain.volume
-    slack = gaps * (1 - np.sign(gaps) * setting.steepness(ansatz))
+    slack = gaps * (1 - np.sign(gaps) * setting.steepness(ansatz, rim))
     layer = math.sqrt(spread * np.mean(rim.weights * gaps**2))
     return layer, _SLACK_SHARE * root_mean_square(slack, rim.weights)

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -86,7 +85,7 @@ class StrongForm(Objective):
     def __init__(self, train: Collocation) -> None:
         self.train, self.setting = train, train.setting
         self.test = Collocation(self.setting, train.ansatz, _TEST_POINTS, _TEST_POINTS)
-        self.checked: Attempt | None = None
+        self._checked: tuple[Tensor, Attempt] | None = None
         self._next_check = (_FIRST_CHECK * self.setting.training.tolerance) ** 2
         self._last: tuple[Tensor, tuple[Tensor, Tensor]] | None = None
 
@@ -106,11 +105,12 @@ class StrongForm(Objective):
         return Assessment(test, share, pde, boundary)
 
     def check(self, parameters: Tensor) -> Attempt:
-        ansatz = with_parameters(self.train.ansatz, parameters)
-        before = self.checked and self.checked.ansatz.network.parameters
-        if self.checked is None or not np.array_equal(before, ansatz.network.parameters):
-            self.checked = self.setting.attempt(ansatz, strong_error(self.setting, ansatz))
-        return self.checked
+        """This state with its estimate. Estimates are random, so a state keeps its first."""
+        if self._checked is None or not torch.equal(self._checked[0], parameters):
+            ansatz = with_parameters(self.train.ansatz, parameters)
+            attempt = self.setting.attempt(ansatz, strong_error(self.setting, ansatz))
+            self._checked = parameters.clone(), attempt
+        return self._checked[1]
 
     def _terms(self, parameters: Tensor) -> tuple[Tensor, Tensor]:
         """An accepted step is asked about three times over."""

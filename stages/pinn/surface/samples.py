@@ -93,7 +93,7 @@ def on_edges(
         fixed = [axis for axis in range(d) if axis != free]
         cell = tuple((axis, sides >> bit & 1) for bit, axis in enumerate(fixed))
         rows = np.flatnonzero(numbers == number)
-        points[np.ix_(rows, fixed)] = [box.wall(face) for face in cell]
+        points[rows[:, None], fixed] = [box.wall(face) for face in cell]
         chosen.setdefault(problem.boundary.formula_on(cell), []).extend(rows)
     for formula, members in chosen.items():
         heights[members] = compile_formulas(problem.coordinates, formula)(points[members])

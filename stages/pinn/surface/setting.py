@@ -123,9 +123,9 @@ class Setting:
             extent = self.size
         return Attempt(ansatz, error, error / extent)
 
-    def steepness(self, ansatz: Ansatz) -> Array:
-        """At the rim, the sine of the angle at which the graph rises toward the wall."""
-        inputs, normals = ansatz.inputs(self.rim.points), self.rim.normals.T[..., None]
+    def steepness(self, ansatz: Ansatz, rim: WallSample) -> Array:
+        """The sine of the angle at which the graph rises toward the wall."""
+        inputs, normals = ansatz.inputs(rim.points), rim.normals.T[..., None]
         _, contact = ansatz.contact(self.array_equation, ansatz.network.parameters, inputs)
         return ((contact.flux * normals).sum(0) / contact.upright(normals))[:, 0]
 

@@ -24,7 +24,8 @@ def attempts(setting: Setting) -> Iterator[Attempt]:
         return
     ladder, descent = climb(setting), descents(setting)
     scout = next(ladder)
-    steep = scout.share > ROUGH and not np.abs(setting.steepness(scout.ansatz)).max() < _STEEP
+    gentle = np.abs(setting.steepness(scout.ansatz, setting.rim)).max() < _STEEP
+    steep = scout.share > ROUGH and not gentle
     if steep and setting.training.tolerance >= _DESCENT_FLOOR and setting.steps_left(1):
         for relaxed in descent:
             yield relaxed
