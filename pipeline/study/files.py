@@ -72,11 +72,11 @@ def find_study(study: str | os.PathLike[str]) -> Path:
     raise InputError("", f"no such file, and no built-in study of that name; {hint}")
 
 
-def read_text(path: Path, most_bytes: int, key: str) -> str:
+def read_text(path: Path, most_bytes: int, key: str, errors: str = "strict") -> str:
     try:
         if path.stat().st_size > most_bytes:
             raise InputError(key, f"{path.name} is over the limit of {most_bytes // 2**20} MB")
-        return path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding="utf-8-sig", errors=errors)
     except OSError as error:
         raise InputError(key, f"can't read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
@@ -87,7 +87,9 @@ def parse_toml(text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except ValueError as error:
-        hint = "; formulas and names go in straight quotes" if "Invalid value" in str(error) else ""
+        hint = ""
+        if "Invalid value" in str(error):
+            hint = "; formulas and names go in straight quotes, and spaces must be plain ones"
         raise InputError("", f"not valid TOML: {error}{hint}") from error
     except RecursionError as error:
         raise InputError("", f"nested deeper than the limit of {DEEPEST_NESTING}") from error

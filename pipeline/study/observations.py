@@ -35,12 +35,14 @@ class _Cell:
 
 def read_columns(path: Path, names: Sequence[Sequence[str]]) -> tuple[Array, list[int]]:
     """A column for each of `names`, which lists what its header may say; and the row numbers."""
-    text = read_text(path, LARGEST_FILE_BYTES, KEY)
+    # A title or a remark in a spreadsheet's own encoding does the numbers no harm.
+    text = read_text(path, LARGEST_FILE_BYTES, KEY, errors="replace")
     try:
         delimiter, header_row, header, columns = _find_header(text, names)
         rows = [(n, row) for n, row in islice(_rows(text, delimiter), header_row, None) if any(row)]
         if not rows:
             raise ValueError("there are no rows below the header")
+        _check_quotes(rows, delimiter, len(names))
         cells = [cell for n, row in rows for cell in _cells(n, row, header, columns)]
         numbers = [_number(cell) for cell in cells]
         _check_decimal_marks(cells, delimiter)
@@ -62,7 +64,7 @@ def _find_header(
     exact = {spelling for spellings in names for spelling in spellings}
     for delimiter in _DELIMITERS:
         for number, row in islice(_rows(text, delimiter), LAST_HEADER_ROW):
-            header = [unicodedata.normalize("NFKC", cell).lstrip("# ") for cell in row]
+            header = [cell.lstrip("# ") for cell in row]
             found = [_matching(header, spellings, exact) for spellings in names]
             missing = [spellings[0] for spellings, at in zip(names, found) if not at]
             if not missing:
@@ -75,8 +77,9 @@ def _find_header(
                 return delimiter, number, header, places
             fewest_missing = min(fewest_missing, missing, key=len)
     wanted = ", ".join(spellings[0] for spellings in names)
+    hint = "; save the file as UTF-8" if "\N{REPLACEMENT CHARACTER}" in text else ""
     raise ValueError(
-        f"no header row has the columns {wanted}; missing: {', '.join(fewest_missing)}"
+        f"no header row has the columns {wanted}; missing: {', '.join(fewest_missing)}{hint}"
     )
 
 
@@ -89,7 +92,16 @@ def _matching(header: list[str], spellings: Sequence[str], exact: set[str]) -> l
 
 
 def _folded(name: str) -> str:
-    return _ALIASES.get(name.casefold(), name.casefold())
+    plain = unicodedata.normalize("NFKC", name).casefold()
+    return _ALIASES.get(plain, plain)
+
+
+def _check_quotes(rows: list[tuple[int, list[str]]], delimiter: str, columns: int) -> None:
+    """A quotation mark that is left open would make the rows below it part of one cell."""
+    for number, row in rows:
+        for line in (line for cell in row for line in cell.split("\n")[1:]):
+            if sum(bool(_NUMBER.search(part)) for part in line.split(delimiter)) >= columns:
+                raise ValueError(f"row {number}: an open quotation mark hides the rows below it")
 
 
 def _cells(number: int, row: list[str], header: list[str], columns: list[int]) -> Iterator[_Cell]:

@@ -17,6 +17,8 @@ NAMES = [["tau"], ["r"], ["phi"]]
         "Orbit of 3 May;;\n;;\nτ;r;phi\n\n0,5;−2;0,001\n;;\n1;3,25;4\n",
         "# tau\tr\tphi\r 0.5 \t-2\t.001\r+1\t3.25\t4.\r",
         '"tau", "r", "phi",\n"0,5", "-2", "0,001",\n"1", "3,25", "4",\n',
+        "Messung für März\ntau,r,phi,°C\n0.5,-2,1e-3,\n1,3.25,4,\n".encode("cp1252"),
+        'tau,r,phi,note\n0.5,-2,1e-3,"two\nlines, 1 comma"\n1,3.25,4,\n',
     ],
 )
 def test_spreadsheets_give_the_same_numbers(tmp_path, text):
@@ -27,6 +29,11 @@ def test_spreadsheets_give_the_same_numbers(tmp_path, text):
 def test_letter_case_tells_apart_names_that_differ_in_nothing_else(tmp_path):
     path = write(tmp_path, "track.csv", "R,r\n1,2\n")
     assert read_columns(path, [["r"], ["R"]])[0].tolist() == [[2, 1]]
+
+
+def test_a_name_may_be_a_variant_form_of_its_letter(tmp_path):
+    for header in "ϕφ":
+        assert read_columns(write(tmp_path, "track.csv", f"{header}\n1\n"), [["ϕ"]])[0] == 1
 
 
 @pytest.mark.parametrize(
@@ -41,6 +48,9 @@ def test_letter_case_tells_apart_names_that_differ_in_nothing_else(tmp_path):
         ("tau,r,phi,r\n1,2,3,4\n", 'which column is "r"'),
         ("tau,radius,phi\n1,2,3\n", "missing: r"),
         ("tau,r,phi\n", "no rows"),
+        ('tau,r,phi,note\n1,2,3,"open\n4,5,6,\n', "row 2: an open quotation mark"),
+        ("tau,r,phi\n1,2,3\n".encode("utf-16"), "save the file as UTF-8"),
+        ("tau,r,phi\n1,2°,3\n".encode("cp1252"), 'row 2, column "r"'),
     ],
 )
 def test_what_cannot_be_read_is_named(tmp_path, text, message):
