@@ -10,7 +10,7 @@ from pipeline.result import Result
 from pipeline.running.caller import Caller
 from pipeline.running.evaluation import Request
 from pipeline.running.listener import Listener
-from pipeline.running.orders import order
+from pipeline.running.orders import check_device, order
 from pipeline.running.pools import ClusterPool, Pool
 from pipeline.running.studies import run_studies
 from pipeline.study.files import StudyLike, open_study
@@ -41,6 +41,7 @@ def run(
     Bad input raises InputError, and a folder that can't be written OSError. If only some result
     couldn't be produced, the Result's `status` is 1 and its `errors` say why.
     """
+    check_device(device, trains_here=client is None)
     changes = tuple(override(key, value) for key, value in (overrides or {}).items())
     wanted = order(open_study(study), Path(out).expanduser(), name, changes, device)
     request = Request.of(stage, until, force)

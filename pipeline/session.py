@@ -5,7 +5,7 @@ import argparse
 from pipeline.display import display, print_error, print_summary
 from pipeline.running.caller import Caller
 from pipeline.running.evaluation import Request
-from pipeline.running.orders import Order, order
+from pipeline.running.orders import Order, check_device, order
 from pipeline.running.outcomes import DELIVERED, INCOMPLETE, REFUSED, StudyOutcome
 from pipeline.running.pools import ClusterPool, LocalPool, Pool
 from pipeline.running.studies import run_studies
@@ -21,6 +21,7 @@ def run_command(options: argparse.Namespace) -> int:
     given = list(dict.fromkeys(options.studies or PAPERS_STUDIES))
     if options.name is not None and len(given) > 1:
         raise InputError("--name", "names the results of one study, so give exactly one")
+    check_device(options.device, trains_here=not options.scheduler)
     orders = _read_orders(given, options)
     status = DELIVERED if len(orders) == len(given) else REFUSED
     if not orders:

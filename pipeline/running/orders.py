@@ -5,6 +5,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import get_args
 
 from pipeline.layout import Folders
 from pipeline.storage.artifacts import FORMAT_VERSION, FormatError, require_readable
@@ -13,6 +14,7 @@ from pipeline.study.model import Description
 from pipeline.study.overrides import Override, apply
 from pipeline.study.reading import Study, read_study
 from pipeline.study.spelling import canonical
+from pipeline.study.sweeps import read_sweep
 from stages.problem.errors import InputError
 from stages.problem.training import Device
 
@@ -68,20 +70,17 @@ class Order:
             raise InputError(
                 "--name", f"{self.folders.results} is {error}, or choose another name"
             ) from error
-        moved = (
-            owner not in (_BUILT_IN, _FROM_PYTHON) and not (self.folders.results / owner).exists()
+        if self.named or owner == self.origin:
+            return
+        if owner not in (_BUILT_IN, _FROM_PYTHON):
+            file = (self.folders.results / owner).resolve()
+            if not file.exists():  # It has been moved, so this may well be it.
+                return
+            owner = str(file)
+        raise InputError(
+            "--name",
+            f'the results called "{self.name}" come from {owner}: give this study its own name',
         )
-        if owner != self.origin and not moved and not self.named:
-            shown = (
-                owner
-                if owner in (_BUILT_IN, _FROM_PYTHON)
-                else (self.folders.results / owner).resolve()
-            )
-            raise InputError(
-                "--name",
-                f'the results called "{self.name}" come from {shown}: '
-                "give this study a name of its own",
-            )
 
 
 def order(
@@ -91,10 +90,32 @@ def order(
     if any(change.path[0] not in _SECTIONS_THAT_KEEP_THE_PROBLEM for change in overrides):
         table.pop("reported", None)
     study = read_study(table, source.folder, device)
+    if study.settings.sweep is not None:
+        _refuse_swept(overrides, study)
     chosen = source.stem if name is None else name
     _check_name(chosen)
     folders = Folders.of(out, chosen)
     return Order(chosen, name is not None, _origin(source, folders), study, folders)
+
+
+def check_device(device: Device, trains_here: bool) -> None:
+    """A cluster's workers may have a GPU though this machine has none."""
+    if device not in get_args(Device):
+        raise InputError("--device", f'"{device}" is not one of {", ".join(get_args(Device))}')
+    if device == "cuda" and trains_here:
+        from stages.pinn.tensors import choose_device  # Brings torch.
+
+        choose_device(device, work=0)
+
+
+def _refuse_swept(overrides: tuple[Override, ...], study: Study) -> None:
+    """The sweep's own values would win without a word."""
+    for swept in read_sweep(study)[0].changes:
+        if any(change.path[: len(swept.path)] == swept.path for change in overrides):
+            raise InputError(
+                swept.key,
+                "is varied by [sweep]: change its values there, or drop it with --set sweep=",
+            )
 
 
 def _check_name(name: str) -> None:

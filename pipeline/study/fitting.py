@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import sympy
@@ -12,7 +13,6 @@ from pipeline.study.observations import KEY, read_columns
 from pipeline.study.overrides import Override, apply
 from pipeline.study.reading import Study, read_study, require_length
 from pipeline.study.schema import FitTable
-from pipeline.study.scope import blaming
 from pipeline.study.solving import GEODESIC_DEFAULTS, Defaults, read_solving, surface_defaults
 from pipeline.study.spelling import suggestion
 from pipeline.study.surfaces import symbolic_problem
@@ -21,7 +21,6 @@ from stages.problem.density import AreaDensity
 from stages.problem.domains import contains
 from stages.problem.errors import InputError
 from stages.problem.fitting import GeodesicFit, Observations, SurfaceFit, Unknown
-from stages.problem.formula.names import declare
 from stages.problem.geodesics import Metric
 
 _VECTORS = ("start", "velocity")
@@ -44,7 +43,7 @@ def geodesic_fit(study: Study, symbolic: Metric) -> FitStudy:
         key, texts = f"geodesic.{name}", getattr(geodesic, name)
         vector = read_vector(key, texts, scope, symbolic, free=free)
         if name in names:
-            components = _components(table, name, scope.valued(key, vector), symbolic)
+            components = _components(study, name, scope.valued(key, vector), symbolic)
             unknowns += components
             vector = tuple(component.symbol for component in components)
         vectors.append(vector)
@@ -87,10 +86,8 @@ def surface_fit(study: Study, density: AreaDensity) -> FitStudy:
 
 def fitted(study: Study, values: dict[str, float]) -> Study:
     """The study with `values`, by the unknowns' names, in place of the first guesses."""
-    written = dict(zip(study.scope.parameters, study.settings.parameters))
-    changes = [
-        Override(("parameters", written[n]), float(v)) for n, v in values.items() if n in written
-    ]
+    parameters = values.keys() & study.scope.parameters
+    changes = [Override(("parameters", name), float(values[name])) for name in parameters]
     for vector in _VECTORS:
         if components := [float(v) for name, v in values.items() if name.startswith(f"{vector}.")]:
             changes.append(Override(("geodesic", vector), components))
@@ -112,28 +109,36 @@ def _with_solving(study: Study, defaults: Defaults, fit: GeodesicFit | SurfaceFi
 def _unknown_names(study: Study, vectors: Sequence[str]) -> list[str]:
     """The unknowns' names as the study declares them."""
     table, known = _table(study), [*study.scope.parameters, *vectors]
-    names = []
-    for written in table.unknown:
-        with blaming("fit.unknown"):
-            name = declare(written).name
-        if name not in known and name.lower() not in vectors:
+    names = list(dict.fromkeys(_spelt(study, name) for name in table.unknown))
+    for name in names:
+        if name not in known:
             raise InputError(
-                "fit.unknown", f'"{written}" is not in [parameters]; {suggestion(name, known)}'
+                "fit.unknown", f'"{name}" is not in [parameters]; {suggestion(name, known)}'
             )
-        names.append(name if name in known else name.lower())
-    for name in table.bounds.keys() - {*table.unknown, *names}:
-        raise InputError(f"fit.bounds.{name}", f"is not an unknown; {suggestion(name, names)}")
-    return list(dict.fromkeys(names))
+    for name in _bounds(study):
+        if name not in names:
+            raise InputError(f"fit.bounds.{name}", f"is not an unknown; {suggestion(name, names)}")
+    return names
+
+
+def _spelt(study: Study, name: str) -> str:
+    """A parameter keeps its letter case; "start" and "velocity" may have any."""
+    is_vector = name.lower() in _VECTORS and name not in study.scope.parameters
+    return name.lower() if is_vector else name
+
+
+def _bounds(study: Study) -> dict[str, Any]:
+    return {_spelt(study, name): bounds for name, bounds in _table(study).bounds.items()}
 
 
 def _parameters(study: Study, names: list[str]) -> list[Unknown]:
     symbols = [study.scope.parameters[name] for name in names if name in study.scope.parameters]
-    bounds = _table(study).bounds
+    bounds = _bounds(study)
     return [_unknown(x.name, x, study.scope.values[x], bounds.get(x.name)) for x in symbols]
 
 
-def _components(table: FitTable, name: str, guess: Vector, metric: Metric) -> list[Unknown]:
-    bounds = table.bounds.get(name)
+def _components(study: Study, name: str, guess: Vector, metric: Metric) -> list[Unknown]:
+    bounds = _bounds(study).get(name)
     each = bounds if isinstance(bounds, list) else [bounds] * metric.dimension
     require_length(f"fit.bounds.{name}", each, metric.coordinates)
     symbols = (sympy.Symbol(f"{name}.{x.name}", real=True) for x in metric.coordinates)

@@ -40,10 +40,10 @@ def geodesic_study(study: Study, symbolic: Metric) -> GeodesicStudy:
             (symbol, scope.values[symbol]) for symbol in sorted(used & set(scope.values), key=str)
         ),
         metric=metric,
-        geodesic=settings.geodesic and _geodesic(settings.geodesic, scope, metric),
-        rays=settings.rays and _rays(settings.rays, scope, metric),
-        sphere=settings.sphere and _sphere(settings.sphere, metric),
-        directions=settings.sphere and _directions(settings.sphere, metric.dimension),
+        geodesic=_geodesic(settings.geodesic, scope, metric) if settings.geodesic else None,
+        rays=_rays(settings.rays, scope, metric) if settings.rays else None,
+        sphere=_sphere(settings.sphere, metric) if settings.sphere else None,
+        directions=_directions(settings.sphere, metric.dimension) if settings.sphere else None,
         placement=_placement(study, metric.coordinates),
         slices=read_slices(settings.slices, metric.coordinates, None),
     )
@@ -82,7 +82,8 @@ def _initial_values(
 
 def _numbers(key: str, vector: Vector, symbols: Sequence[sympy.Symbol], values: Array) -> Array:
     numbers = compile_formulas(symbols, vector)(values)
-    for row, column in np.argwhere(~np.isfinite(numbers))[:1]:
+    if not np.isfinite(numbers).all():
+        row, column = np.argwhere(~np.isfinite(numbers))[0]
         where = place(symbols, values[row])
         raise InputError(f"{key}[{column}]", f"is not a finite real number{where}")
     return numbers
@@ -141,10 +142,11 @@ def _placement(study: Study, coordinates: tuple[sympy.Symbol, ...]) -> Placement
         text if len(text) <= _LONGEST_AXIS_LABEL and text != "0" else fallback
         for text, fallback in zip(texts, "XYZ")
     )
-    extent = view and view.extent
+    extent = view.extent if view else None
     if extent is not None:
         if len(coordinates) != 2:
             raise InputError("view.extent", "is only for a metric in 2D")
         require_length("view.extent", extent, coordinates)
         require_rising("view.extent", extent)
-    return Placement(scope.valued("view.position", tuple(formulas)), axes, extent and tuple(extent))
+    position = scope.valued("view.position", tuple(formulas))
+    return Placement(position, axes, tuple(extent) if extent else None)

@@ -6,18 +6,23 @@ from dataclasses import dataclass
 from typing import Any
 
 from pipeline.study.files import parse_toml, plain_values
+from pipeline.study.schema import by_part
 from pipeline.study.spelling import canonical, canonical_path
 from stages.problem.errors import InputError
 
 _ASSIGNMENT = re.compile(r"""((?:"[^"]*"|'[^']*'|[^="'])+)=(.*)""", re.DOTALL)
 _KEY_PART = re.compile(r""""([^"]*)"|'([^']*)'|([^.\[\]\s]+)""")
-_ALTERNATIVES = (
-    ("metric", {"line_element"}, {"matrix"}, {"embedding"}),
-    ("geodesic", {"end"}, {"velocity", "tau", "normalize"}),
-    ("surface", {"box"}, {"ball"}),
-    ("slices", {"count"}, {"values"}),
-)
-"""A section and groups of its settings. Setting one group takes the place of the others."""
+_TAKES_THE_PLACE_OF = {
+    "metric.line_element": ("matrix", "embedding"),
+    "metric.matrix": ("line_element", "embedding"),
+    "metric.embedding": ("line_element", "matrix"),
+    "geodesic.end": ("velocity", "tau", "normalize"),
+    "geodesic.velocity": ("end",),
+    "surface.box": ("ball",),
+    "surface.ball": ("box",),
+    "slices.count": ("values",),
+    "slices.values": ("count",),
+}
 
 
 @dataclass(frozen=True)
@@ -45,9 +50,16 @@ def parse_assignment(text: str) -> Override:
         raise InputError("--set", f'"{text}" must have the form KEY=VALUE')
     key, written = match[1], match[2].strip()
     try:
-        return override(key, parse_toml(f"value = {written}")["value"])
-    except InputError:
-        return override(key, written or None)
+        value = parse_toml(f"value = {written}")["value"]
+    except InputError as error:
+        if written[:1] + written[-1:] in ("[]", "{}"):
+            raise InputError(
+                key,
+                f"can't read {written}: inside brackets, formulas and names need quotes "
+                """that the shell keeps, as in '["pi/2", 0]'""",
+            ) from error
+        value = written or None
+    return override(key, value)
 
 
 def apply(table: dict[str, Any], overrides: tuple[Override, ...]) -> dict[str, Any]:
@@ -69,10 +81,10 @@ def _make_room(table: dict[str, Any], change: Override) -> None:
     if section == "pinn" and isinstance(settings.get("paper"), dict):
         # Under the paper's recipe the file's [pinn.paper] would win over what was asked for.
         _assign(table, Override(("pinn", "paper", *rest), None))
-    for name, *groups in _ALTERNATIVES:
-        if name == section and any(rest[0] in group for group in groups):
-            for other in (key for group in groups if rest[0] not in group for key in group):
-                settings.pop(other, None)
+    if change.path[:-1] == ("surface", "boundary"):  # The one formula stays on the other parts.
+        settings["boundary"] = by_part(settings.get("boundary", {}))
+    for other in _TAKES_THE_PLACE_OF.get(f"{section}.{rest[0]}", ()):
+        settings.pop(other, None)
 
 
 def _assign(table: dict[str, Any], change: Override) -> None:

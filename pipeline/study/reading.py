@@ -26,6 +26,7 @@ _CAUSES = {
     "dict_type": "must be a table",
     "model_type": "must be a table",
     "string_type": "must be text in quotes",
+    "string_pattern_mismatch": "must be a file's name, with / between folders",
     "int_from_float": "must be a whole number",
     "less_than_equal": "is over the limit of {le:,}",
     "too_long": "has {actual_length:,} entries, over the limit of {max_length:,}",

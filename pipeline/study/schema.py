@@ -46,7 +46,7 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
-def _by_part(value: Any) -> Any:
+def by_part(value: Any) -> Any:
     return value if isinstance(value, dict) else {"default": value}
 
 
@@ -120,7 +120,7 @@ class SurfaceTable(Table):
     coordinates: Annotated[list[str], Field(min_length=1, max_length=MOST_SURFACE_DIMENSIONS)]
     box: list[tuple[Real, Real]] | None = None
     ball: BallTable | None = None
-    boundary: Annotated[dict[str, Formula], BeforeValidator(_by_part)]
+    boundary: Annotated[dict[str, Formula], BeforeValidator(by_part)]
     boundary_on: Word[Literal["faces", "edges"]] = "faces"
     source: Formula = "0"
     exact: Formula | None = None
@@ -180,7 +180,7 @@ class SlicesTable(Table):
 
 
 class FitTable(Table):
-    observations: str
+    observations: Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
     unknown: OneOrMore[str]
     bounds: dict[str, tuple[Bound, Bound] | list[tuple[Bound, Bound]]] = {}
 

@@ -41,12 +41,13 @@ def read_solving(study: Study, defaults: Defaults) -> Solving:
     seeds = tuple(chosen.pop("seeds", range(_FIRST_SEED, _FIRST_SEED + defaults.seeds)))
     if len(set(seeds)) < len(seeds):
         raise InputError("pinn.seeds", "a seed is listed twice")
+    chosen.setdefault("tolerance", defaults.pinn_tolerance)
     chosen["optimizers"] = chosen.pop("optimizer", Training.optimizers)
     chosen = {name: tuple(v) if isinstance(v, list) else v for name, v in chosen.items()}
     chosen |= {"weights": LossWeights(**weights), "plain": paper, "device": study.device}
     return Solving(
         (baseline and baseline.tolerance) or defaults.baseline_tolerance,
-        Training(**{"tolerance": defaults.pinn_tolerance} | chosen),
+        Training(**chosen),
         seeds if pinn.enabled else (),
     )
 

@@ -29,12 +29,15 @@ def surface_study(study: Study, density: AreaDensity) -> SurfaceStudy:
     table, scope = study.settings.surface, study.scope
     assert table is not None
     problem = scope.valued("surface", symbolic_problem(study, density))
-    exact = table.exact and scope.formula("surface.exact", table.exact, problem.coordinates)
+    exact = None
+    if table.exact is not None:
+        exact = scope.formula("surface.exact", table.exact, problem.coordinates)
     probes = np.zeros((len(table.probes), problem.dimension))
     for index, probe in enumerate(table.probes):
         require_length(f"surface.probes[{index}]", probe, problem.coordinates)
         probes[index] = probe
-    for index in np.flatnonzero(~contains(problem.domain, probes))[:1]:
+    if not (inside := contains(problem.domain, probes)).all():
+        index = int(inside.argmin())
         place = ", ".join(f"{x:g}" for x in probes[index])
         raise InputError(f"surface.probes[{index}]", f"({place}) is outside the domain")
     return SurfaceStudy(
@@ -43,7 +46,7 @@ def surface_study(study: Study, density: AreaDensity) -> SurfaceStudy:
         margins=scope.valued(
             "metric.domain", read_metric(study).domain if study.settings.metric else ()
         ),
-        exact=None if table.exact is None else scope.valued("surface.exact", exact),
+        exact=scope.valued("surface.exact", exact),
         probes=probes,
         slices=read_slices(study.settings.slices, problem.coordinates, problem.domain),
     )

@@ -42,10 +42,12 @@ def as_text(value: Any) -> str:
 
 
 def read_sweep(study: Study) -> list[Member]:
-    axes = [
+    written = (
         [override(key, value) for value in _values(key, values, study)]
         for key, values in _entries(study.settings.sweep or {}, "")
-    ]
+    )
+    # `--set` may spell a key otherwise than the file does, and then its entry comes later.
+    axes = {axis[0].path: axis for axis in written}.values()
     if not axes:
         raise InputError("sweep", "names no setting to vary")
     if math.prod(map(len, axes)) > MOST_REPEATS:

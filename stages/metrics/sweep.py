@@ -1,6 +1,7 @@
 """A sweep's results against the settings that it varies."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from stages.metrics.results import Cell, Section, Table
@@ -51,9 +52,23 @@ def sweep_section(settings: Sequence[str], members: Sequence[dict[str, Any]]) ->
         tables=(
             Table("sweep", "Results against the setting", (*settings, *columns, "member"), rows),
         ),
-        notes=tuple(f"{entry['folder']}: {entry['reason']}" for entry in failed),
+        notes=(
+            *(f"{entry['folder']}: {entry['reason']}" for entry in failed),
+            *_shortfalls(results),
+        ),
         delivered=not failed,
     )
+
+
+def _shortfalls(results: Sequence[dict[str, Cell]]) -> Iterator[str]:
+    statuses = Counter(
+        (name, value)
+        for row in results
+        for name, value in row.items()
+        if name.endswith(".status") and value != "ok"
+    )
+    for (name, status), count in statuses.items():
+        yield f"{name} is {status} in {count} of the {len(results)} members."
 
 
 def _entry(member: dict[str, Any]) -> dict[str, Any]:
@@ -84,7 +99,7 @@ def _without_seeds(values: dict[str, Any]) -> dict[str, Any]:
 
 def _results(metrics: dict[str, Any]) -> dict[str, Cell]:
     flat = _flat(metrics, "")
-    lists = ("geodesic.end[", "surface.probes[", "fit.parameters.")
+    lists = ("geodesic.end[", "rays.counts.", "surface.probes[", "fit.parameters.")
     wanted = [*_RESULTS, *(name for name in flat if name.startswith(lists))]
     return {name: flat[name] for name in wanted if flat.get(name) is not None}
 

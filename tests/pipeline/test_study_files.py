@@ -5,10 +5,12 @@ import tomllib
 
 import numpy as np
 import pytest
+import torch
 
 import pipeline
 from pipeline import InputError
 from pipeline.study.files import built_in_studies, open_study
+from pipeline.study.fitting import geodesic_fit
 from pipeline.study.geodesics import geodesic_study
 from pipeline.study.metrics import read_metric
 from pipeline.study.overrides import apply, parse_assignment
@@ -61,6 +63,9 @@ def posed(table):
         (SADDLE, 'surface.boundary={"x=0.5" = 1}', 'the face "x=-0.5" has no data'),
         (SADDLE, 'surface.boundary={"x=0" = 1}', "is not on the boundary"),
         (SADDLE, "surface.exact=x y", "surface.exact"),
+        (SADDLE, 'surface.exact=""', "surface.exact: "),
+        (CONE, "sphere.center=[pi/2, 0]", "sphere.center: can't read [pi/2, 0]: inside brackets"),
+        (CONE, 'fit={observations = "", unknown = "k"}', "fit.observations: must be a file's"),
         (SADDLE, "slices.along=x", "slices.along: needs at least 4 dimensions"),
     ],
     ids=lambda value: value if len(value) < 70 else "",
@@ -118,6 +123,26 @@ def test_parameters_may_use_one_another_in_any_order():
     table = changed(CONE, "sphere.radius=half")
     table["parameters"] = {"half": "k/2", "k": 0.8}
     assert posed(table).sphere.radius == 0.4
+
+
+def test_setting_one_face_leaves_the_formula_on_the_others():
+    boundary = changed(SADDLE, 'surface.boundary."x=0.5"=1')["surface"]["boundary"]
+    assert boundary == {"default": "log(cos(y)/cos(x))", "x=0.5": 1}
+
+
+def test_the_bounds_of_a_start_hold_in_any_letter_case(tmp_path):
+    write(tmp_path, "track.csv", "tau,r,phi\n1,2,3\n")
+    fit = 'fit={observations = "track.csv", unknown = "Start", bounds = {Start = [-1, 3]}}'
+    study = read_study(changed(CONE, fit), tmp_path, "cpu")
+    unknowns = geodesic_fit(study, read_metric(study)).fit.unknowns
+    assert [(unknown.lower, unknown.upper) for unknown in unknowns] == [(-1, 3)] * 2
+
+
+def test_a_device_that_is_not_there_is_bad_input(tmp_path):
+    for device in ["gpu"] if torch.cuda.is_available() else ["gpu", "cuda"]:
+        with pytest.raises(InputError, match=f"--device: .?{device}"):
+            pipeline.run(tomllib.loads(CONE), tmp_path, device=device)
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_papers_recipe_is_a_preset_that_settings_override():
