@@ -90,7 +90,10 @@ def print_summary(study: str, outcome: StudyOutcome, dry_run: bool) -> None:
         print(
             f"\n{outcome.name}  (jobs: {', '.join(f'{n} {state}' for state, n in counts.items())})"
         )
-        _print_outlook(outcome) if dry_run else _print_results(outcome)
+        if dry_run:
+            _print_outlook(outcome)
+        else:
+            _print_results(outcome)
     for error in outcome.errors:
         print_error(study, error)
 

@@ -22,6 +22,7 @@ Method = Literal["baseline", "pinn"]
 
 # A later run may replace the files, so this much is read at once, the smallest files first.
 _BYTES_READ_AT_ONCE = 128 * 2**20
+_NO_RESULT = ("no_solution", "not_found", "failed")
 
 
 def load(folder: str | os.PathLike[str]) -> "Result":
@@ -128,16 +129,23 @@ class Result:
     def _solution(self, section: str, method: Method | None, seed: int | None) -> Any:
         """By default the one that the study delivers."""
         reported = self.metrics.get(section, {})
-        if reported.get("status") in ("no_solution", "not_found", "failed"):
+        if reported.get("status") in _NO_RESULT:
             raise LookupError(f"the study has no {section}: its status is {reported['status']}")
         if method not in (None, "baseline", "pinn"):
             raise ValueError(f'method must be "baseline" or "pinn", not {method!r}')
         if seed is None and (method or reported.get("method", "baseline")) == "baseline":
-            return self.artifact(f"baseline/{section}")
+            return self._usable(f"baseline/{section}")
         seed = (reported.get("pinn") or {}).get("best_seed") if seed is None else seed
         if seed is None:
             raise LookupError(f"the study has no trained network for a {section}")
-        return self.artifact(f"pinn/seed-{seed}")
+        return self._usable(f"pinn/seed-{seed}")
+
+    def _usable(self, name: str) -> Any:
+        """A solver that gave up still stores its last iterate, which solves nothing."""
+        solution = self.artifact(name)
+        if solution.status in _NO_RESULT:
+            raise LookupError(f"{name} gave no solution: its status is {solution.status}")
+        return solution
 
     def _has(self, name: str) -> bool:
         return self.folder / artifact_path(name) in self._files

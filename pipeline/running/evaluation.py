@@ -31,11 +31,14 @@ class Request:
 
     @classmethod
     def of(cls, stage: str | None, until: str, force: bool, dry_run: bool = False) -> "Request":
-        for name in {stage or until, until} - set(STAGES):
-            raise InputError("stage", f'"{name}" is not one of {", ".join(STAGES)}')
-        stages = (stage,) if stage else STAGES[: STAGES.index(until) + 1]
-        last = STAGES.index(stages[-1])
-        return cls(stages, STAGES[: last + 1] if force else stages if stage else (), dry_run)
+        for key, name in (("until", until), ("stage", stage or until)):
+            if name not in STAGES:
+                raise InputError(key, f'"{name}" is not one of {", ".join(STAGES)}')
+        so_far = STAGES[: STAGES.index(stage or until) + 1]
+        named = (stage,) if stage else ()
+        # States and pages refer to files that are no input of theirs, such as a series' members.
+        stages = so_far if stage in (None, "report") else named
+        return cls(stages, so_far if force else named, dry_run)
 
 
 class NoValue(Exception):
@@ -124,7 +127,8 @@ class Evaluation:
                 return self._behind(job, other, redo)
             if outcome.record is None and needs[other]:
                 return Outcome(State.SKIPPED, f"it needs {other.name}", error=outcome.error)
-        parts = key_parts(job, {j: o.record and o.record.content for j, o in inputs.items()})
+        contents = {j: o.record.content if o.record else None for j, o in inputs.items()}
+        parts = key_parts(job, contents)
         key = key_of(parts)
         if not redo and (found := self._publisher.find(key, job.plan.prefix)):
             return _adopted(Outcome(State.CACHED, record=found), job)
@@ -154,6 +158,8 @@ class Evaluation:
         return differences(earlier.parts, parts) or "a file of its result is missing or altered"
 
     async def _compute(self, job: Job, parts: Parts, reason: str, mode: _Mode) -> Outcome:
+        if mode is _Mode.RUN:  # Now, since the run may be stopped before any job ends.
+            self._publisher.mark_unfinished()
         reply = await self._call(job, mode)
         if isinstance(reply.error, OtherCode):
             raise reply.error

@@ -56,6 +56,8 @@ async def _run_study(
             f"can't write {place}: {error.strerror or error}; earlier results are unchanged"
         )
         outcome = StudyOutcome(order.name, order.folders, INCOMPLETE, errors=(cause,))
+    except Exception as error:  # A fault in planning one study must not end the others.
+        outcome = StudyOutcome(order.name, order.folders, INCOMPLETE, errors=(JobFailed.of(error),))
     listener.finished(outcome)
     return outcome
 
@@ -138,9 +140,11 @@ class _StudyRun:
             job.label.removeprefix(plan.prefix): self._evaluation.outcomes[job]
             for job in plan.all_jobs()
         }
+        # A job that a sweep's members share took its time once.
+        distinct = {o.record.key: (name, o.record) for name, o in outcomes.items() if o.record}
         return metrics_file(
             filter(None, map(self._evaluation.value, plan.sections)),
-            {name: outcome.record.seconds for name, outcome in outcomes.items() if outcome.record},
+            {name: record.seconds for name, record in distinct.values()},
             {
                 name: outcome.reason
                 for name, outcome in outcomes.items()

@@ -42,6 +42,10 @@ class JobFailed(RuntimeError):
         super().__init__(message)
         self.details = details
 
+    @classmethod
+    def of(cls, error: Exception) -> "JobFailed":
+        return cls(f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error)))
+
 
 class OtherCode(RuntimeError):
     """A worker whose code or libraries are not the driver's."""
@@ -69,7 +73,7 @@ def execute(call: Call, code: dict[str, str] | None = None) -> Reply:
     except (InputError, Unavailable, OtherCode) as error:
         return Reply(error=error.with_traceback(None))
     except Exception as error:
-        return Reply(error=JobFailed(f"{type(error).__name__}: {error}", traceback.format_exc()))
+        return Reply(error=JobFailed.of(error))
 
 
 def _require_code(here: dict[str, str], wanted: dict[str, str]) -> None:

@@ -45,7 +45,7 @@ def decode(content: bytes) -> Any:
             return _read(file["value"])
     except FormatError:
         raise
-    except (OSError, LookupError, TypeError, ValueError) as error:
+    except (OSError, RuntimeError, LookupError, TypeError, ValueError) as error:
         raise FormatError(f"damaged, or not an artifact ({error})") from error
 
 
@@ -58,6 +58,7 @@ def require_readable(version: int) -> None:
 
 
 def _write(parent: h5py.Group, name: str, value: Any) -> None:
+    data: Any
     if isinstance(value, np.ndarray):
         kind, data = "array", value
     elif isinstance(value, bytes):

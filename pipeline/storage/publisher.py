@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from pipeline.layout import Folders
@@ -51,7 +51,8 @@ class Publisher:
         self._manifest = folders.results / _BOOKS / "manifest.jsonl"
         self._summaries = self._manifest.with_name("sources.json")
         self._records: list[Record] = []
-        self._by_key: dict[str, list[Record]] = defaultdict(list)
+        self._by_key: dict[str, dict[str, list[Record]]] = defaultdict(dict)  # Then by prefix.
+        self._latest: dict[tuple[str, str], Record] = {}
         self._by_hash: dict[str, list[_File]] = defaultdict(list)
         self._hashes: dict[Path, str | None] = {}
         self._held: dict[str, bytes] = {}
@@ -62,13 +63,16 @@ class Publisher:
 
     def find(self, key: str, prefix: str) -> Record | None:
         """A result with this key whose files are all intact; by preference, that of `prefix`."""
-        for record in sorted(self._by_key[key], key=lambda r: r.prefix == prefix)[::-1]:
+        by_prefix = self._by_key[key]
+        for record in chain(
+            by_prefix.get(prefix, [])[::-1], chain.from_iterable(by_prefix.values())
+        ):
             if all(self._source(content) for content in record.files.values()):
                 return record
         return None
 
     def latest(self, name: str, prefix: str) -> Record | None:
-        return next((r for r in self._records[::-1] if (r.name, r.prefix) == (name, prefix)), None)
+        return self._latest.get((name, prefix))
 
     def read(self, content: str) -> bytes:
         """The bytes with this hash."""
@@ -78,6 +82,11 @@ class Publisher:
             return source.read_bytes()
         raise FileNotFoundError(f"a file in {self._folders.results} changed during the run")
 
+    def mark_unfinished(self) -> None:
+        """Say beside the results that they may not be current, until `commit`."""
+        self._manifest.parent.mkdir(parents=True, exist_ok=True)
+        self._write(self._folders.results / UNFINISHED, UNFINISHED_TEXT.encode())
+
     def hold(self, record: Record, files: dict[str, bytes]) -> None:
         """Make a job's files readable without writing anything yet."""
         self._held.update({record.files[path]: content for path, content in files.items()})
@@ -86,8 +95,8 @@ class Publisher:
         """Store a held or found result. Files that displace nothing appear at once."""
         for file in self._files(record):
             self._stage(file)
-        if record not in self._by_key[record.key]:
-            self._mark_unfinished()
+        if record not in self._by_key[record.key].get(record.prefix, []):
+            self.mark_unfinished()
             with self._manifest.open("ab") as manifest:
                 manifest.write(record.line())
             self._index(record)
@@ -120,6 +129,7 @@ class Publisher:
                 self._move(wanted[target].pending, target)
             else:
                 target.unlink(missing_ok=True)
+                self._hashes[target] = None
                 _remove_empty_folders(target.parent, file.root)
         self._write(self._manifest, b"".join(record.line() for record in current))
         self._tidy()
@@ -131,7 +141,8 @@ class Publisher:
 
     def _index(self, record: Record) -> None:
         self._records.append(record)
-        self._by_key[record.key].append(record)
+        self._by_key[record.key].setdefault(record.prefix, []).append(record)
+        self._latest[record.name, record.prefix] = record
         for file in self._files(record):
             self._by_hash[file.hash].append(file)
 
@@ -147,14 +158,10 @@ class Publisher:
     def _stage(self, file: _File) -> None:
         if file.hash not in (self._hash(file.target), self._hash(file.pending)):
             content = self.read(file.hash)
-            self._mark_unfinished()
+            self.mark_unfinished()
             file.pending.parent.mkdir(parents=True, exist_ok=True)
             self._write(file.pending, content)
             self._hashes[file.pending] = file.hash
-
-    def _mark_unfinished(self) -> None:
-        self._manifest.parent.mkdir(parents=True, exist_ok=True)
-        self._write(self._folders.results / UNFINISHED, UNFINISHED_TEXT.encode())
 
     def _write(self, path: Path, content: bytes) -> None:
         if path.is_file() and path.read_bytes() == content:

@@ -3,12 +3,15 @@
 import random
 import re
 import shutil
+import subprocess
+import sys
 import tomllib
 
 import pytest
 
 import pipeline
 from pipeline.layout import STAGES
+from pipeline.storage.artifacts import FORMAT_VERSION
 from tests.conftest import PROJECT, Command
 from tests.samples import CONE, SADDLE, contents, stages, stamps, write
 
@@ -71,6 +74,49 @@ def test_after_one_stage_nothing_from_older_settings_is_left(cone):
     assert not (result.folder / "vtk" / "sphere.vtu").exists()
     assert (result.folder / "vtk" / "geodesic.vtu").exists()
     assert stages(cone({"sphere.radius": 0.25}).computed) == {"mesh", "metrics"}
+
+
+def test_the_report_stage_makes_the_files_that_its_states_read(tmp_path):
+    folder = pipeline.run(SLAB, tmp_path, stage="report").folder
+    assert (folder / "vtk" / "slices.pvd").exists() and len(list(folder.rglob("*.vti"))) == 4
+
+
+def test_a_fit_follows_the_numbers_in_its_file_and_not_their_layout(tmp_path):
+    def run(text):
+        write(tmp_path, "heights.csv", text)
+        return pipeline.run(study, tmp_path, until="metrics")
+
+    study = {
+        "parameters": {"k": 1},
+        "surface": {"coordinates": ["x"], "box": [[0, 1]], "boundary": "k x", "probes": [1]},
+        "fit": {"observations": tmp_path / "heights.csv", "unknown": "k"},
+        "pinn": {"seeds": 1},
+    }
+    assert run("x,u\n0.25,0.5\n0.5,1\n").metrics["surface"]["probes"] == pytest.approx([2])
+    assert run("U;X\n0,5;0,25\n1;0,5\n").computed == ()
+    assert run("x,u\n0.25,0.75\n0.5,1.5\n").metrics["surface"]["probes"] == pytest.approx([3])
+
+
+def test_a_moved_folder_without_its_cache_loads_in_a_fresh_process(cone, tmp_path):
+    result = cone()
+    moved = result.folder.rename(tmp_path / "sent on")
+    shutil.rmtree(moved / ".cache")
+    script = "import sys, pipeline; print(*pipeline.load(sys.argv[1]).geodesic(0.5, seed=2))"
+    said = subprocess.check_output([sys.executable, "-c", script, moved], cwd=PROJECT)
+    assert list(map(float, said.split())) == pytest.approx(result.geodesic(0.5), abs=1e-8)
+
+
+def test_results_in_a_newer_format_are_neither_read_nor_overwritten(tmp_path):
+    folder = pipeline.run(tomllib.loads(SADDLE), tmp_path, until="metrics").folder
+    ours, newer = (f'"format_version": {FORMAT_VERSION + n}' for n in (0, 1))
+    for path in (folder / "metrics.json", folder / "artifacts" / "study.json"):
+        path.write_text(path.read_text().replace(ours, newer))
+    before = stamps(folder)
+    with pytest.raises(ValueError, match="upgrade Metriscope"):
+        pipeline.load(folder)
+    with pytest.raises(pipeline.InputError, match="upgrade Metriscope"):
+        pipeline.run(tomllib.loads(SADDLE), tmp_path)
+    assert stamps(folder) == before
 
 
 def test_a_dry_run_names_the_reason_and_writes_nothing(command, cone, tmp_path):

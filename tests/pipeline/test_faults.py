@@ -82,6 +82,19 @@ def test_after_sigkill_at_random_moments_the_run_finishes_with_the_same_numbers(
         }
 
 
+def test_old_results_are_marked_before_the_first_new_job_ends(command, tmp_path):
+    study = write(tmp_path, "cone.toml", CONE.replace("[1, 2]", "1"))
+    folder = pipeline.run(study, tmp_path, until="metrics").folder
+    process = command.start(study, *ADAM, "--set", "pinn.steps=10000000", "--stage", "pinn")
+    try:
+        wait_for((folder / "UNFINISHED.txt").exists, process)
+    finally:
+        process.kill()
+        process.communicate()
+    with pytest.warns(UserWarning, match="has not finished"):
+        pipeline.load(folder)
+
+
 def test_a_killed_worker_loses_nothing(command, tmp_path):
     write(tmp_path, "cone.toml", CONE)
     process = command.start("cone.toml", *ADAM, "--set", "pinn.steps=300", "--stage", "metrics")

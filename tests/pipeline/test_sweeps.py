@@ -64,6 +64,27 @@ def test_a_sweep_that_no_member_survives_is_bad_input(tmp_path):
         sweep(tmp_path, CONE, **{"sphere.radius": [-1, -2]})
 
 
+def test_an_override_replaces_a_sweeps_values_and_is_never_ignored(tmp_path):
+    study = tomllib.loads(SADDLE) | {"sweep": {"surface.source": [0, 0.1]}}
+    with pytest.raises(pipeline.InputError, match=r"surface.source: is varied by \[sweep\]"):
+        pipeline.run(study, tmp_path, overrides={"surface.source": 1})
+    changes = {"sweep.surface.source": [0.5]}
+    result = pipeline.run(study, tmp_path, overrides=changes, until="metrics")
+    assert [member["values"] for member in result.metrics["sweep"]["members"]] == [[0.5]]
+
+
+def test_a_sweep_tells_what_fell_short_and_times_a_shared_job_once(tmp_path):
+    study = tomllib.loads(CONE) | {"pinn": {"enabled": False}, "sweep": {"geodesic.tau": [1, 3]}}
+    changes = {"sphere": None, "geodesic.velocity": [-1, 0], "metric.domain": "r > 0.5"}
+    result = pipeline.run(study, tmp_path, overrides=changes, until="metrics")
+    assert result.metrics["notes"]["sweep"] == [
+        "geodesic.status is left_domain in 1 of the 2 members."
+    ]
+    members = [pipeline.load(folder).metrics for folder in (result.folder / "members").iterdir()]
+    for member in members:
+        assert result.metrics["seconds"]["geometry"] == pytest.approx(member["seconds"]["geometry"])
+
+
 @pytest.mark.parametrize("name", SLOW_EXAMPLES)
 def test_the_papers_experiments_with_fewer_epochs(tmp_path, name):
     study = tomllib.loads((EXAMPLES / f"{name}.toml").read_text(encoding="utf-8"))
