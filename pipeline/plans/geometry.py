@@ -79,10 +79,11 @@ def check_surface_study(
     problem: SurfaceProblem,
     exact: sympy.Expr | None,
     margins: tuple[sympy.Expr, ...] = (),
+    name: str = "geometry/checks",
 ) -> Job:
     """The job whose value is the jumps in the data. `margins` is the ambient metric's domain."""
     return plan.artifact(
-        "geometry/checks",
+        name,
         "stages.geometry.checks.surfaces:check_surface",
         problem=problem,
         exact=exact,

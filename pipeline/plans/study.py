@@ -63,6 +63,7 @@ async def _plan_surface_study(plan: Plan, study: Study) -> SurfaceStudy:
     if study.settings.fit:
         fit = surface_fit(study, density)
         posed = surface_study(await _plan_fitted(plan, study, fit), density)
+        jumps = check_surface_study(plan, posed.problem, None, posed.margins, "geometry/fitted")
         plan.sections.append(plan_fit_outputs(plan, fit, posed))
     plan.sections.append(await plan_surface(plan, posed, jumps))
     return posed

@@ -21,6 +21,7 @@ _NAMES = {"baseline": "baseline", "pinn": "PINN"}
 _NO_SURFACE = ("failed", "no_solution")
 _NUMBERS = ("area", "area_error", "probes", "error", "interior_error", "error_estimate")
 _ESTIMATES_MAY_MISS_BY = 3
+_ROUNDING = 2e-14  # As a share of the heights: on a plane, both estimates may be zero.
 _JUMPS_TOLD = 3
 _SEEDS_COMPARED = 10
 
@@ -164,11 +165,8 @@ def _method_notes(delivery: Delivery, methods: dict[str, dict[str, Any]]) -> Ite
     elif network and baseline:
         gap = rms_difference(network, baseline, delivery.problem.domain)
         allowed = sum(entry["error_estimate"] for entry in methods.values())
-        if (
-            gap
-            > _ESTIMATES_MAY_MISS_BY * allowed
-            + np.spacing(np.abs(baseline.coefficients).max()) * 100
-        ):
+        rounding = _ROUNDING * np.abs(baseline.coefficients).max()
+        if gap > _ESTIMATES_MAY_MISS_BY * allowed + rounding:
             yield f"The methods differ by {gap:.1e} RMS, more than their estimates allow."
     elif network and delivery.exact is None:
         yield "The PINN's error is null: there is no baseline or exact solution to measure it by."

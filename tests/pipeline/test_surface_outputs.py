@@ -100,6 +100,21 @@ def test_faces_that_disagree_are_solved_and_the_jump_is_placed(command, tmp_path
     assert "jumps by 1 at x = 0.5, y = 0.5" in done.stdout
 
 
+def test_jumps_are_those_of_the_fitted_data(tmp_path):
+    heights = write(tmp_path, "heights.csv", "x,y,u\n0.2,0.3,0.2\n0.8,0.5,0.8\n0.9,0.4,0.9\n")
+    boundary = {"x=1": "1 + k (y - 1/2)^2", "default": "x"}
+    study = {
+        "parameters": {"k": 0.1},
+        "surface": {"coordinates": ["x", "y"], "box": [[0, 1]] * 2, "boundary": boundary},
+        "fit": {"observations": heights, "unknown": "k"},
+        "baseline": {"tolerance": 1e-2},
+        "pinn": {"seeds": 1, "tolerance": 1e-2},
+        "slices": {"resolution": 5},
+    }
+    metrics = pipeline.run(study, tmp_path, until="metrics").metrics
+    assert all(jump["size"] < 0.1 / 4 / 2 for jump in metrics["surface"]["jumps"])
+
+
 @pytest.mark.parametrize(
     "changes",
     [

@@ -13,14 +13,14 @@ from stages.problem.domains import contains
 
 def fields_at(delivery: Delivery, points: Array) -> dict[str, Array]:
     """At points (m, d) of the domain."""
-    return _fields(delivery, points, delivery.baseline and delivery.baseline(points))
+    return _fields(delivery, points, delivery.baseline(points) if delivery.baseline else None)
 
 
 def fields_on_grid(delivery: Delivery, axes: Sequence[Array]) -> dict[str, Array]:
     """At the points of the tensor grid of `axes`, in C order, with NaN outside the domain."""
     points = grid_points(axes)
     inside = contains(delivery.problem.domain, points)
-    baseline = delivery.baseline and delivery.baseline.on_grid(axes).ravel()[inside]
+    baseline = delivery.baseline.on_grid(axes).ravel()[inside] if delivery.baseline else None
     fields = {}
     for name, values in _fields(delivery, points[inside], baseline).items():
         fields[name] = np.full(inside.shape, np.nan)

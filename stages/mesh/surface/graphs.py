@@ -95,7 +95,7 @@ def _finite_mesh(
     points: Array, cells: Indices, fields: dict[str, Array], parts: list[Part], dimension: int
 ) -> Mesh:
     """Without the points where a formula has no value, as g may not inside the domain."""
-    kept = np.isfinite(points).all(axis=1)
+    kept = np.isfinite(points.sum(axis=1))
     cells = (np.cumsum(kept) - 1)[cells[kept[cells].all(axis=1)]]
     shapes: tuple[Shape, ...] = ("vertex", "line", "triangle")
     fields = {name: values[kept] for name, values in fields.items()}

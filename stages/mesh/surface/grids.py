@@ -10,7 +10,11 @@ from stages.problem.arrays import Array, Indices
 from stages.problem.domains import Ball, Box, Domain, Face
 
 _SQUARE = [(0, 0), (1, 0), (1, 1), (0, 1)]
-_CORNERS = {1: [(0,), (1,)], 2: _SQUARE, 3: [(*xy, z) for z in (0, 1) for xy in _SQUARE]}
+_CORNERS: dict[int, Sequence[tuple[int, ...]]] = {
+    1: [(0,), (1,)],
+    2: _SQUARE,
+    3: [(*xy, z) for z in (0, 1) for xy in _SQUARE],
+}
 """The corners of a line, a quad and a hexahedron, in VTK's order."""
 
 
