@@ -71,6 +71,7 @@ class Evaluation:
         self._request = request
         self._rank = rank
         self._report = report
+        self._values: dict[Job, Any] = {}
         self._tasks: dict[Job, asyncio.Task[Outcome]] = {}
         self._by_key: dict[str, asyncio.Task[Outcome]] = {}
         self._mode = _Mode.LOOK if request.dry_run else _Mode.RUN
@@ -85,8 +86,10 @@ class Evaluation:
         return self.value(job)
 
     def value(self, job: Job) -> Any:
-        item = self._input(job)
-        return decode(item.content) if isinstance(item, Stored) else item
+        if job not in self._values:
+            item = self._input(job)
+            self._values[job] = decode(item.content) if isinstance(item, Stored) else item
+        return self._values[job]
 
     async def complete(self, jobs: list[Job]) -> None:
         """Run the requested jobs and what they need; then see which of the rest are current."""

@@ -1,6 +1,7 @@
 """A minimal surface's area, probes and errors, by each method and as delivered."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from stages.geometry.results import Jump
 from stages.mesh.surface.results import Delivery
 from stages.metrics.results import Section, Table
-from stages.metrics.surface_errors import Heights, interior, rms_difference
+from stages.metrics.surface_errors import Distances, Heights, interior
 from stages.numerics.compiled import compile_formulas
 from stages.problem.arrays import Array
 
@@ -24,6 +25,15 @@ _ESTIMATES_MAY_MISS_BY = 3
 _ROUNDING = 2e-14  # As a share of the heights: on a plane, both estimates may be zero.
 _JUMPS_TOLD = 3
 _SEEDS_COMPARED = 10
+
+
+@dataclass(frozen=True)
+class _Gauges:
+    """Where solutions are read."""
+
+    probes: Array
+    whole: Distances
+    inner: Distances
 
 
 def unsolvable(reason: str, status: str = "no_solution") -> Section:
@@ -41,12 +51,13 @@ def surface_section(
     """`networks` is by seed, with None for one whose job failed."""
     if delivery is None:
         return _undelivered([s for s in (baseline, *networks.values()) if s])
-    exact = _exact(delivery)
+    exact, domain = _exact(delivery), delivery.problem.domain
+    gauges = _Gauges(probes, Distances(domain), Distances(interior(domain)))
     methods: dict[str, dict[str, Any]] = {}
     if baseline:
-        methods["baseline"] = _method(baseline, delivery, probes, exact)
+        methods["baseline"] = _method(baseline, gauges, exact)
     if networks:
-        methods["pinn"] = _pinn(delivery, networks, probes, exact)
+        methods["pinn"] = _pinn(delivery, networks, gauges, exact)
     chosen = methods[delivery.method]
     values = {
         "status": chosen["status"],
@@ -61,7 +72,7 @@ def surface_section(
         values,
         _headline(values, methods),
         tuple(table for table in tables if table.rows),
-        (*_method_notes(delivery, methods), *_jump_notes(delivery, jumps)),
+        (*_method_notes(delivery, methods, gauges.whole), *_jump_notes(delivery, jumps)),
     )
 
 
@@ -81,9 +92,7 @@ def _exact(delivery: Delivery) -> Heights | None:
     return compile_formulas(delivery.problem.coordinates, delivery.exact)
 
 
-def _method(
-    solution: Any, delivery: Delivery, probes: Array, truth: Heights | None
-) -> dict[str, Any]:
+def _method(solution: Any, gauges: _Gauges, truth: Heights | None) -> dict[str, Any]:
     if solution is None:
         return {"status": "failed", "stop": None, "reason": "Its job failed."} | dict.fromkeys(
             _NUMBERS
@@ -91,13 +100,12 @@ def _method(
     entry = {key: getattr(solution, key) for key in ("status", "stop", "reason")}
     if solution.status in _NO_SURFACE:
         return entry | dict.fromkeys(_NUMBERS)
-    domain = delivery.problem.domain
     return entry | {
         "area": solution.area,
         "area_error": solution.area_error,
-        "probes": solution(probes).tolist() if len(probes) else [],
-        "error": truth and rms_difference(solution, truth, domain),
-        "interior_error": truth and rms_difference(solution, truth, interior(domain)),
+        "probes": solution(gauges.probes).tolist() if len(gauges.probes) else [],
+        "error": truth and gauges.whole(solution, truth),
+        "interior_error": truth and gauges.inner(solution, truth),
         "error_estimate": solution.error_estimate,
     }
 
@@ -105,19 +113,19 @@ def _method(
 def _pinn(
     delivery: Delivery,
     networks: "Mapping[str, TrainedSurface | None]",
-    probes: Array,
+    gauges: _Gauges,
     exact: Heights | None,
 ) -> dict[str, Any]:
     truth = exact or (delivery.baseline if delivery.comparable else None)
     seeds = [
-        {"seed": int(seed)} | _method(network, delivery, probes, truth) | _training(network)
+        {"seed": int(seed)} | _method(network, gauges, truth) | _training(network)
         for seed, network in networks.items()
     ]
     best_seed = delivery.network and delivery.network.seed
     best = next((entry for entry in seeds if entry["seed"] == best_seed), seeds[0])
     usable = [n for n in networks.values() if n and n.status not in _NO_SURFACE]
     pairs = combinations(usable[:_SEEDS_COMPARED], 2)
-    spread = max((rms_difference(a, b, delivery.problem.domain) for a, b in pairs), default=None)
+    spread = max((gauges.whole(*pair) for pair in pairs), default=None)
     summary = {key: value for key, value in best.items() if key != "seed"}
     return summary | {"best_seed": best_seed, "seed_disagreement": spread, "seeds": seeds}
 
@@ -150,7 +158,9 @@ def _headline(
     return tuple(rows)
 
 
-def _method_notes(delivery: Delivery, methods: dict[str, dict[str, Any]]) -> Iterator[str]:
+def _method_notes(
+    delivery: Delivery, methods: dict[str, dict[str, Any]], distance: Distances
+) -> Iterator[str]:
     for method, entry in methods.items():
         if entry["status"] != "ok":
             yield f"The {_NAMES[method]}: {entry['reason']}"
@@ -163,7 +173,7 @@ def _method_notes(delivery: Delivery, methods: dict[str, dict[str, Any]]) -> Ite
             + (f" Its seeds differ by {spread:.1e} RMS." if spread is not None else "")
         )
     elif network and baseline:
-        gap = rms_difference(network, baseline, delivery.problem.domain)
+        gap = distance(network, baseline)
         allowed = sum(entry["error_estimate"] for entry in methods.values())
         rounding = _ROUNDING * np.abs(baseline.coefficients).max()
         if gap > _ESTIMATES_MAY_MISS_BY * allowed + rounding:

@@ -1,4 +1,4 @@
-"""Root-mean-square differences between two surfaces."""
+"""Root-mean-square differences between surfaces."""
 
 from collections.abc import Callable
 
@@ -10,13 +10,28 @@ from stages.problem.domains import Ball, Box, Domain
 
 Heights = Callable[[Array], Array]
 
-_POINTS = 2**15
+_POINTS_UP_TO_2D, _POINTS = 2**13, 2**15
 _MARGIN = 0.05  # The interior is the middle 90% of each axis.
 
 
-def rms_difference(first: Heights, second: Heights, domain: Domain) -> float:
-    points, weights = domain_quadrature(domain, _POINTS)
-    return float(np.sqrt(np.average((first(points) - second(points)) ** 2, weights=weights)))
+class Distances:
+    """RMS differences over one domain. Networks are slow to evaluate, so each is read only once."""
+
+    def __init__(self, domain: Domain) -> None:
+        budget = _POINTS_UP_TO_2D if domain.dimension <= 2 else _POINTS
+        self._points, self._weights = domain_quadrature(domain, budget)
+        self._read: list[tuple[Heights, Array]] = []
+
+    def __call__(self, first: Heights, second: Heights) -> float:
+        squares = (self._heights(first) - self._heights(second)) ** 2
+        return float(np.sqrt(np.average(squares, weights=self._weights)))
+
+    def _heights(self, surface: Heights) -> Array:
+        for known, heights in self._read:
+            if known is surface:
+                return heights
+        self._read.append((surface, surface(self._points)))
+        return self._read[-1][1]
 
 
 def interior(domain: Domain) -> Domain:

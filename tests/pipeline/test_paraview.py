@@ -91,10 +91,13 @@ def check_moved(load, folder, tmp_path):
 
 
 @pytest.mark.parametrize("run", ["default_run", "example_runs"])
-def test_a_run_opens_in_place_and_after_a_move(run, load, request, tmp_path):
-    out = request.getfixturevalue(run)
-    load(sorted(out.glob("paraview_states/*/*.pvsm")))
-    check_moved(load, out, tmp_path)
+def test_a_run_opens_in_place(run, load, request):
+    load(sorted(request.getfixturevalue(run).glob("paraview_states/*/*.pvsm")))
+
+
+@pytest.mark.parametrize("run", ["default_run", "example_runs"])
+def test_a_run_opens_after_a_move(run, load, request, tmp_path):
+    check_moved(load, request.getfixturevalue(run), tmp_path)
 
 
 def test_the_gallery_opens_from_a_clone_anywhere(load, tmp_path):
