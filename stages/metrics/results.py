@@ -21,8 +21,8 @@ class Section:
     """One top-level entry of metrics.json, and how it is told to people.
 
     `values` holds dicts, lists, strings and numbers; NaN and infinities are written as null.
-    `headline` is a few (label, text) rows for the terminal. `notes` are plain sentences: why a value
-    is null, or what fell short. `delivered` is False if a requested result couldn't be produced.
+    `headline` is a few (label, text) rows for the terminal. `notes` are plain sentences: why a
+    value is null, or what fell short. `delivered` is False if a requested result is missing.
     """
 
     name: str

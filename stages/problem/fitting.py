@@ -21,10 +21,7 @@ class Unknown:
 
 @dataclass(frozen=True)
 class Observations:
-    """`inputs` is τ (m, 1) or points (m, d); `values` is points (m, n) or u (m, 1).
-
-    NaN in `values` marks a coordinate that wasn't observed.
-    """
+    """`inputs` is τ (m, 1) or points (m, d); `values` is points (m, n) or u (m, 1)."""
 
     inputs: Array
     values: Array

@@ -11,7 +11,7 @@ from stages.problem.domains import Domain, Face
 
 @dataclass(frozen=True)
 class Piece:
-    """Data on the part of the boundary where all of `faces` meet; `key` is the user's name for it."""
+    """Data on the part of the boundary where all of `faces` meet, which the user calls `key`."""
 
     key: str
     faces: tuple[Face, ...]
