@@ -26,6 +26,9 @@ _JOBS_IN_FLIGHT_ON_A_CLUSTER = 256
 _LOCAL_SETTINGS = {
     "distributed.admin.large-graph-warning-threshold": "1 TB",  # Inputs travel with their job.
     "distributed.worker.profile.enabled": False,
+    # At dask's own threshold, glibc maps each temporary array afresh: half of training's time.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**28,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
     "distributed.scheduler.worker-ttl": None,  # A long native call is not a dead worker.
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.scheduler.http.routes": [],

@@ -7,10 +7,11 @@ import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from pipeline.layout import artifact_path
 from pipeline.plan import replace_leaves
@@ -99,6 +100,12 @@ def _value(leaf: Any) -> Any:
     return decode(leaf.content) if isinstance(leaf, Stored) else leaf
 
 
+@lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> ThreadpoolController:
+    """Finding the libraries takes longer than most jobs, and only an import can add one."""
+    return ThreadpoolController()
+
+
 class _ThreadLimit:
     """One thread a job, so that sums keep their order. The last job out restores the counts."""
 
@@ -114,7 +121,7 @@ class _ThreadLimit:
             if torch := sys.modules.get("torch"):
                 self._undo.callback(torch.set_num_threads, torch.get_num_threads())
                 torch.set_num_threads(1)
-            self._undo.enter_context(threadpool_limits(1))
+            self._undo.enter_context(_thread_pools(len(sys.modules)).limit(limits=1))
         try:
             yield
         finally:
