@@ -114,11 +114,11 @@ def _print_results(outcome: StudyOutcome) -> None:
     rows = [row for section in outcome.sections for row in section.headline]
     report = outcome.folders.results / "report.html"
     rows.append(
-        ("Report", _short(report)) if report.exists() else ("Results", _short(report.parent))
+        ("report", _short(report)) if report.exists() else ("results", _short(report.parent))
     )
     if views := view_names(outcome.folders):
         rows.append(("ParaView", _short(outcome.folders.states / "<view>.pvsm")))
-        rows.append(("Views", ", ".join(views)))
+        rows.append(("views", ", ".join(views)))
     width = max(len(label) for label, _ in rows)
     for label, text in rows:
         print(f"  {label:<{width}}  {text}")

@@ -80,9 +80,9 @@ def _names(dimension: int) -> tuple[str, str]:
 def _headline(values: dict[str, Any], dimension: int) -> tuple[tuple[str, str], ...]:
     status = values["status"]
     if status == "ok":
-        rows = [("status", f"ok at radius {values['radius']:g}")]
+        rows = [("sphere", f"ok at radius {values['radius']:g}")]
     else:
-        rows = [("status", f"{status} from radius {values['valid_radius']:.7g}")]
+        rows = [("sphere", f"{status} from radius {values['valid_radius']:.7g}")]
     if values["conjugate_radius"] is not None:
         rows.append(("conjugate radius", f"{values['conjugate_radius']:.8g}"))
     for key, name in zip(QUANTITIES, _names(dimension)):

@@ -38,7 +38,7 @@ class _Gauges:
 
 def unsolvable(reason: str, status: str = "no_solution") -> Section:
     values = {"status": status, "reason": reason} | dict.fromkeys(("method", *_NUMBERS[:3]))
-    return Section("surface", values, (("Surface", status),), notes=(reason,), delivered=False)
+    return Section("surface", values, (("surface", status),), notes=(reason,), delivered=False)
 
 
 def surface_section(
@@ -146,15 +146,13 @@ def _headline(
     values: dict[str, Any], methods: dict[str, dict[str, Any]]
 ) -> tuple[tuple[str, str], ...]:
     rows = [
-        ("Surface", f"{values['status']}; u comes from the {_NAMES[values['method']]}"),
-        ("Area", f"{values['area']:.12g} ± {values['area_error']:.1e}"),
+        ("surface", f"{values['status']}; u comes from the {_NAMES[values['method']]}"),
+        ("area", f"{values['area']:.12g} ± {values['area_error']:.1e}"),
     ]
     for method, entry in methods.items():
         errors = (("estimated", entry["error_estimate"]), ("measured", entry["error"]))
         told = [f"{kind} RMS error {error:.1e}" for kind, error in errors if error is not None]
-        rows.append(
-            (_NAMES[method][0].upper() + _NAMES[method][1:], "; ".join([entry["status"], *told]))
-        )
+        rows.append((_NAMES[method], "; ".join([entry["status"], *told])))
     return tuple(rows)
 
 
@@ -163,7 +161,7 @@ def _method_notes(
 ) -> Iterator[str]:
     for method, entry in methods.items():
         if entry["status"] != "ok":
-            yield f"The {_NAMES[method]}: {entry['reason']}"
+            yield f"The {_NAMES[method]}'s status is {entry['status']}. {entry['reason']}"
     baseline, network = delivery.baseline, delivery.network
     if network and not delivery.comparable:
         spread = methods["pinn"]["seed_disagreement"]

@@ -44,10 +44,10 @@ def sweep_section(settings: Sequence[str], members: Sequence[dict[str, Any]]) ->
         {"settings": list(settings), "members": entries},
         headline=(
             (
-                "Sweep",
+                "sweep",
                 f"{len(entries) - len(failed)} of {len(entries)} members gave every result",
             ),
-            ("Table", "tables/sweep.csv"),
+            ("table", "tables/sweep.csv"),
         ),
         tables=(
             Table("sweep", "Results against the setting", (*settings, *columns, "member"), rows),

@@ -60,7 +60,7 @@ def test_a_terminal_gets_progress_bars(tmp_path):
         arguments, cwd=tmp_path, stdout=theirs, env=os.environ | {"TERM": "xterm"}
     )
     shown = b""
-    while b"Results" not in shown:
+    while b"  results  " not in shown:
         shown += os.read(ours, 65536)
     assert process.wait() == 0
     assert "━".encode() in shown and b"[bold]saddle " in shown and b"ran in" not in shown
