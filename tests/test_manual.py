@@ -32,7 +32,7 @@ def test_the_tutorial(command, tmp_path):
     assert "pinn/seed" not in said[3]
     bowl = numbers(command.results("bowl"))
     assert bowl["geodesic"]["pinn"]["status"] == "ok"
-    assert bowl["sphere"]["area"] is None and 1.2 < bowl["sphere"]["valid_radius"] < 4
+    assert bowl["sphere"]["area"] is None and 1.2 < bowl["sphere"]["valid_radius"] < 5
     assert numbers(command.results("film"))["surface"]["status"] == "ok"
 
 

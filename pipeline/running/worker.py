@@ -86,10 +86,11 @@ def _require_code(here: dict[str, str], wanted: dict[str, str]) -> None:
 
 
 def _run(call: Call) -> Reply:
-    with IMPORTING:
-        function = getattr(import_module(call.module), call.function)
-        inputs = replace_leaves(call.inputs, _value)
-    with _one_thread():
+    with ExitStack() as running:
+        with IMPORTING:  # Until the limit is set too: it must not meet a half-imported torch.
+            function = getattr(import_module(call.module), call.function)
+            inputs = replace_leaves(call.inputs, _value)
+            running.enter_context(_one_thread())
         started = time.perf_counter()
         value = function(**inputs)
         seconds = time.perf_counter() - started

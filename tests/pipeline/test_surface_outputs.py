@@ -19,6 +19,7 @@ def plane(tmp_path, d, slices=(), **surface):
     region = {} if "ball" in surface else {"box": [[i, 2 * i + 1] for i in range(d)]}
     study = {
         "surface": {"coordinates": names, "boundary": formula} | region | surface,
+        "baseline": {"tolerance": 1e-11},
         "pinn": {"enabled": d > 4, "seeds": [1]},
         "slices": {"resolution": 6} | dict(slices),
     }

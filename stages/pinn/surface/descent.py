@@ -40,6 +40,7 @@ _EARLIER = 0.85
 # A mismatch m at the wall is an error of about m over this share of the domain's half-width.
 _UNRESOLVED_DEPTH = 3e-4
 _SLACK_SHARE = 0.3  # Of the RMS gap where the graph isn't vertical, this much is felt inside.
+_CAUTION = 1.4  # Those parts alone come to as little as 0.7 of the error.
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,9 @@ def descents(setting: Setting) -> Iterator[Attempt]:
         layer, slack = _gap_errors(setting, ansatz)
         drift = root_mean_square(ansatz(setting.survey) - earlier(setting.survey))
         finite = math.isfinite(setting.histories[-1].test[-1])
-        attempt = setting.attempt(ansatz, math.hypot(layer, slack, drift) if finite else math.inf)
+        attempt = setting.attempt(
+            ansatz, _CAUTION * math.hypot(layer, slack, drift) if finite else math.inf
+        )
         stalled = not attempt.error < _GAIN * before
         yield replace(attempt, relaxed=True, stalled=stalled)
         if stalled:
