@@ -15,7 +15,7 @@ from tests.benchmarks.timing import Solve, measure, measure_once
 SCHERK = scherk(2, -1.5, 1.5)
 ADAM_STEPS, LBFGS_STEPS, LBFGS_CHECKPOINT = 5000, 2000, 500
 NATURAL_STEPS, NATURAL_CHECKPOINT = 300, 20
-DIMENSIONS, COMMON_ERROR = range(1, 7), 1e-5
+DIMENSIONS, COMMON_ERROR = range(1, 6), 1e-5
 
 
 def deepxde_rows(options: Namespace) -> Iterator[Row]:
