@@ -122,6 +122,9 @@ def saddle(seeds: int, _: Path) -> str:
         coordinates = ["x", "y", "z"]
         box = [[0, 1], [0, 1], [0, 1]]
         boundary = "cos(5 x) sin(4 y) + 2 z^2"
+        [baseline]
+        tolerance = 1e-3
         [pinn]
+        tolerance = 3e-3
         seeds = {list(range(seeds))}
     """

@@ -24,6 +24,8 @@ PROBE = Path(__file__).with_name("paraview_probe.py")
 AWKWARD = "moved to café"
 # A thin curve covers about a hundredth of its picture.
 LEAST_COVERED = 0.003
+# A run's states take minutes to load, so pytest's processes share them out.
+THIRDS = [slice(first, None, 3) for first in range(3)]
 
 
 @pytest.fixture(scope="module")
@@ -83,21 +85,23 @@ def check(seen, path):
             assert any(text.endswith(f" = {seen['time']:g}") for text in seen["texts"]), path
 
 
-def check_moved(load, folder, tmp_path):
+def check_moved(load, folder, tmp_path, share=slice(None)):
     moved = tmp_path / AWKWARD
     shutil.copytree(folder, moved, ignore=shutil.ignore_patterns("artifacts", "members", "figures"))
-    for seen in load(sorted(moved.rglob("*.py"))).values():
+    for seen in load(sorted(moved.rglob("*.py"))[share]).values():
         assert all(Path(file).is_relative_to(moved.resolve()) for file in seen["files"])
 
 
+@pytest.mark.parametrize("share", THIRDS, ids="123")
 @pytest.mark.parametrize("run", ["default_run", "example_runs"])
-def test_a_run_opens_in_place(run, load, request):
-    load(sorted(request.getfixturevalue(run).glob("paraview_states/*/*.pvsm")))
+def test_a_run_opens_in_place(run, share, load, request):
+    load(sorted(request.getfixturevalue(run).glob("paraview_states/*/*.pvsm"))[share])
 
 
+@pytest.mark.parametrize("share", THIRDS, ids="123")
 @pytest.mark.parametrize("run", ["default_run", "example_runs"])
-def test_a_run_opens_after_a_move(run, load, request, tmp_path):
-    check_moved(load, request.getfixturevalue(run), tmp_path)
+def test_a_run_opens_after_a_move(run, share, load, request, tmp_path):
+    check_moved(load, request.getfixturevalue(run), tmp_path, share)
 
 
 def test_the_gallery_opens_from_a_clone_anywhere(load, tmp_path):
