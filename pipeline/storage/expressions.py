@@ -4,6 +4,7 @@ A node is [head, argument…]. Its arguments are the indices of earlier nodes, e
 which holds its own data. A shared subexpression is stored once.
 """
 
+from inspect import unwrap
 from typing import Any
 
 import sympy
@@ -79,7 +80,9 @@ def _build(node: Node, built: list[sympy.Basic]) -> sympy.Basic:
         case [str(head), *indices] if head in _CONTAINERS:
             return _CONTAINERS[head](*(built[i] for i in indices))
         case [str(head), *indices]:
-            return _operation(head)(*(built[i] for i in indices), evaluate=False)
+            # Past SymPy's cache, whose look-ups compare shared parts as whole trees.
+            kind = _operation(head)
+            return unwrap(kind.__new__)(kind, *(built[i] for i in indices), evaluate=False)
     raise ValueError(f"{node!r} is not a formula node")
 
 
