@@ -1,7 +1,8 @@
 """Each activation with its first two derivatives, on NumPy arrays and torch tensors alike."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from stages.problem.training import Activation
 Values = Any
 """A NumPy array or a torch tensor. Saved networks are evaluated without importing torch."""
 
-Derivatives = tuple[Values, Values, Values]
+Derivatives = Iterator[Values]
+"""The value, the slope and the bend, each computed only if it is asked for."""
 
 
 def _apply(function: str, z: Values) -> Values:
@@ -21,39 +23,48 @@ def _apply(function: str, z: Values) -> Values:
         from scipy.special import erf  # Slow to import, and rarely needed.
 
         return erf(z)
+    if function == "tanh":  # As exact as NumPy's own, beside 1, and three times as fast.
+        with np.errstate(over="ignore"):
+            return 1 - 2 / (np.exp(2 * z) + 1)
     return getattr(np, function)(z)
 
 
 def _tanh(z: Values) -> Derivatives:
-    value = _apply("tanh", z)
-    slope = 1 - value * value
-    return value, slope, -2 * value * slope
+    yield (value := _apply("tanh", z))
+    yield (slope := 1 - value * value)
+    yield -2 * value * slope
 
 
 def _sin(z: Values) -> Derivatives:
-    value = _apply("sin", z)
-    return value, _apply("cos", z), -value
+    yield (value := _apply("sin", z))
+    yield _apply("cos", z)
+    yield -value
 
 
 def _sigmoid(z: Values) -> Derivatives:
-    value, slope, bend = _tanh(z / 2)
-    return (1 + value) / 2, slope / 4, bend / 8
+    of_half = _tanh(z / 2)
+    yield (1 + next(of_half)) / 2
+    yield next(of_half) / 4
+    yield next(of_half) / 8
 
 
 def _softplus(z: Values) -> Derivatives:
-    slope, bend, _ = _sigmoid(z)
-    return (z + abs(z)) / 2 + _apply("log1p", _apply("exp", -abs(z))), slope, bend
+    yield (z + abs(z)) / 2 + _apply("log1p", _apply("exp", -abs(z)))
+    yield from islice(_sigmoid(z), 2)
 
 
 def _silu(z: Values) -> Derivatives:
-    gate, slope, bend = _sigmoid(z)
-    return z * gate, gate + z * slope, 2 * slope + z * bend
+    of_gate = _sigmoid(z)
+    yield z * (gate := next(of_gate))
+    yield gate + z * (slope := next(of_gate))
+    yield 2 * slope + z * next(of_gate)
 
 
 def _gelu(z: Values) -> Derivatives:
-    gate = (1 + _apply("erf", z / math.sqrt(2))) / 2
+    yield z * (gate := (1 + _apply("erf", z / math.sqrt(2))) / 2)
     density = _apply("exp", -z * z / 2) / math.sqrt(2 * math.pi)
-    return z * gate, gate + z * density, (2 - z * z) * density
+    yield gate + z * density
+    yield (2 - z * z) * density
 
 
 ACTIVATIONS: dict[Activation, Callable[[Values], Derivatives]] = {

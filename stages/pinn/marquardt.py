@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -17,7 +18,6 @@ _MOST_DAMPING = 1e6  # A step this short that still fails means a minimum, to ro
 _RELAX, _STIFFEN = 3.0, 2.0  # After a success and after a failure.
 _PROBE = 0.1  # The share of the step at which the residuals' second derivative is measured.
 _LARGEST_BEND = 0.75  # An acceleration larger than this share of the step is not trusted.
-_GRAM_BLOCK = 256  # Columns of a block: wide enough for full speed in the matrix product.
 
 
 def marquardt(objective: Objective, parameters: Tensor, damping: float) -> Iterator[Tensor]:
@@ -47,7 +47,7 @@ class DampedSystem:
         self.jacobian = jacobian
         self.wide = jacobian.shape[0] < jacobian.shape[1]
         self.tall = jacobian.T if self.wide else jacobian
-        self.gram = _lower_gram(self.tall)
+        self.gram = _gram(self.tall)
         self.unit = float(self.gram.diagonal().max())
 
     def solver(self, damping: float) -> Solver:
@@ -79,14 +79,13 @@ class DampedSystem:
         return torch.linalg.solve_triangular(triangle, rotated, upper=True)[:, 0]
 
 
-def _lower_gram(tall: Tensor) -> Tensor:
-    """The lower blocks of AᵀA, which are all that Cholesky reads: half the work of the whole."""
-    size = tall.shape[1]
-    gram = tall.new_zeros(size, size)
-    for start in range(0, size, _GRAM_BLOCK):
-        end = start + _GRAM_BLOCK
-        gram[start:end, :end] = tall[:, start:end].T @ tall[:, :end]
-    return gram
+def _gram(tall: Tensor) -> Tensor:
+    """AᵀA. NumPy sees that it is symmetric, and does half the work that torch would."""
+    if not tall.is_cpu:
+        return tall.T @ tall
+    array = tall.detach().numpy()
+    with np.errstate(all="ignore"):  # The caller refuses a matrix that isn't finite.
+        return torch.from_numpy(array.T @ array)
 
 
 @torch.no_grad()

@@ -81,7 +81,9 @@ class Forward:
         return result
 
     def _activate(self, activation: Activation) -> None:
-        self.value, slope, bend = ACTIVATIONS[activation](self.value)
+        derivatives = ACTIVATIONS[activation](self.value)
+        self.value = next(derivatives)
         if self.gradient is not None:
+            slope, bend = derivatives
             self._hidden.append((slope, bend, self.gradient))
             self.gradient = slope * self.gradient

@@ -1,5 +1,7 @@
 """The area of a network's graph, with an estimate of its error."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from stages.numerics.quadrature import composite_gauss, domain_quadrature
@@ -10,6 +12,8 @@ from stages.problem.arrays import Array
 
 _AXIS_POINTS = 96  # Three Gauss panels an axis, while that is within the budget.
 _MOST_POINTS = 2**15
+_CUTS = 8, 4, 2, 1  # Each rule in turn has the budget's points divided by this.
+_NEGLIGIBLE = 0.01  # A rule is fine enough when it errs by this share of what u's error can do.
 _WALL_ORDER = 4
 
 
@@ -17,9 +21,13 @@ def area_of(setting: Setting, attempt: Attempt) -> tuple[float, float]:
     """The error is the change from a coarser rule, and what the error in u can do to the area."""
     budget = min(_AXIS_POINTS**setting.domain.dimension, _MOST_POINTS)
     measure = _relaxed_area if attempt.relaxed else _graph_area
-    fine, coarse = (measure(setting, attempt.ansatz, count) for count in (budget, budget // 2))
     boundary = sum(map(setting.domain.face_area, setting.domain.faces))
-    return fine, abs(fine - coarse) + attempt.error * setting.flux * boundary
+    inherited = attempt.error * setting.flux * boundary
+    areas = (measure(setting, attempt.ansatz, budget // cut) for cut in _CUTS)
+    for coarse, fine in pairwise(areas):
+        if abs(fine - coarse) < _NEGLIGIBLE * inherited:
+            break
+    return fine, abs(fine - coarse) + inherited
 
 
 def _graph_area(setting: Setting, ansatz: Ansatz, budget: int) -> float:

@@ -30,7 +30,7 @@ def widened(setting: Setting, ansatz: Ansatz, index: int, count: int) -> Ansatz:
     matrices = layers(network.sizes, network.parameters)
     below = ansatz.inputs(setting.interior(_ANCHORS).points).values
     for matrix in matrices[:index]:
-        below = ACTIVATIONS[network.activation](below @ matrix[:, :-1].T + matrix[:, -1])[0]
+        below = next(ACTIVATIONS[network.activation](below @ matrix[:, :-1].T + matrix[:, -1]))
     weights = generator.standard_normal((count, below.shape[1]))
     weights *= (generator.uniform(*_SPREADS, count) / (below @ weights.T).std(axis=0))[:, None]
     biases = -(weights * below[generator.integers(_ANCHORS, size=count)]).sum(axis=1)
