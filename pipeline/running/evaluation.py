@@ -186,7 +186,7 @@ class Evaluation:
 
         if mode is _Mode.CHECK:
             return await self._pool.caller.run(partial(execute, prepare()))
-        return await self._pool.run(prepare, (self._rank, not job.heavy), job.heavy)
+        return await self._pool.run(job, prepare, self._rank)
 
     def _input(self, leaf: Any) -> Any:
         job = leaf.job if isinstance(leaf, IfPresent) else leaf

@@ -1,6 +1,8 @@
 """Where jobs run: in the caller's process, on a local dask cluster, or on someone's own."""
 
 import asyncio
+import atexit
+import gc
 import heapq
 import itertools
 import logging
@@ -11,6 +13,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pipeline.plan import Job
+from pipeline.running.backlog import Backlog
 from pipeline.running.caller import Caller
 from pipeline.running.worker import Call, JobFailed, OtherCode, Reply, execute
 from stages.problem.errors import InputError
@@ -37,7 +41,7 @@ _LOCAL_SETTINGS = {
 
 
 class Pool:
-    """Runs jobs one at a time on the caller's thread, the lowest priority number first."""
+    """Runs jobs one at a time on the caller's thread: the lowest rank first, then heavy ones."""
 
     def __init__(self, caller: Caller, slots: int = 1) -> None:
         self.caller = caller
@@ -45,15 +49,15 @@ class Pool:
         self._waiting: list[tuple[Priority, int, asyncio.Future[None]]] = []
         self._order = itertools.count()
 
-    async def run(self, prepare: Callable[[], Call], priority: Priority, heavy: bool) -> Reply:
+    async def run(self, job: Job, prepare: Callable[[], Call], rank: float) -> Reply:
         """`prepare` reads the job's inputs, so it is called only when the job's turn has come."""
-        async with self._turn(priority):
-            return await self._submit(prepare(), heavy)
+        async with self._turn((rank, not job.heavy)):
+            return await self._submit(prepare())
 
     def close(self) -> None:
         """Stop whatever the pool started."""
 
-    async def _submit(self, call: Call, heavy: bool) -> Reply:
+    async def _submit(self, call: Call) -> Reply:
         return await self.caller.run(partial(execute, call))
 
     @asynccontextmanager
@@ -80,34 +84,33 @@ class Pool:
 class LocalPool(Pool):
     """A dask cluster on loopback, started by the first job that needs it.
 
-    Its workers are threads until two heavy jobs are due at once: only then do processes repay the
-    seconds that they take to start.
+    Its workers are threads until enough work is due at once for processes to repay the seconds that
+    they take to start.
     """
 
     def __init__(self, caller: Caller, workers: int | None) -> None:
         super().__init__(caller, slots=workers or 0)
         self._workers = workers or 0
-        self._heavy_jobs = 0
+        self._backlog = Backlog()
         self._processes = False
         self._clients: dict[bool, Client] = {}
         self._started = ExitStack()
 
-    async def run(self, prepare: Callable[[], Call], priority: Priority, heavy: bool) -> Reply:
+    async def run(self, job: Job, prepare: Callable[[], Call], rank: float) -> Reply:
         if not self._workers:  # Asked only now, so that a cached run never imports dask.
             from dask.system import CPU_COUNT
 
             self._free = self._workers = CPU_COUNT
-        self._heavy_jobs += heavy
-        self._processes |= self._heavy_jobs > 1 and self._workers > 1
-        try:
-            return await super().run(prepare, priority, heavy)
-        finally:
-            self._heavy_jobs -= heavy
+        with self._backlog.holding(job):
+            reply = await super().run(job, prepare, rank)
+        self._backlog.learn(job, reply.seconds)
+        return reply
 
     def close(self) -> None:
         self._started.close()
 
-    async def _submit(self, call: Call, heavy: bool) -> Reply:
+    async def _submit(self, call: Call) -> Reply:
+        self._processes = self._processes or (self._workers > 1 and self._backlog.repays_processes)
         client = await self.caller.run(partial(self._client, self._processes))
         return await _on_cluster(client, call, code=None)
 
@@ -136,7 +139,16 @@ class LocalPool(Pool):
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
         )
         self._started.enter_context(cluster)
-        return self._started.enter_context(Client(cluster, set_as_default=False))
+        client = self._started.enter_context(Client(cluster, set_as_default=False))
+        if processes:
+            client.run(_hasten_process, gc.get_threshold(), on_error="ignore")
+        return client
+
+
+def _hasten_process(collection_thresholds: tuple[int, int, int]) -> None:
+    """Like the command, a worker seldom collects garbage, and exits without unloading libraries."""
+    gc.set_threshold(*collection_thresholds)
+    atexit.register(os._exit, 0)
 
 
 @contextmanager
@@ -164,7 +176,7 @@ class ClusterPool(Pool):
         if self._owned:
             self._client.close()
 
-    async def _submit(self, call: Call, heavy: bool) -> Reply:
+    async def _submit(self, call: Call) -> Reply:
         return await _on_cluster(self._client, call, call.code())
 
 

@@ -1,0 +1,33 @@
+from contextlib import ExitStack
+
+import pytest
+
+from pipeline.plan import Job
+from pipeline.running.backlog import Backlog
+
+
+def job(function="stages:solve", heavy=False):
+    return Job(None, "pinn/seed", function, {}, None, heavy)
+
+
+@pytest.mark.parametrize(
+    ("due", "seconds", "repays"),
+    [
+        ([job()] * 1000, [], False),
+        ([job(heavy=True), job()], [], False),
+        ([job(heavy=True)] * 2, [0.1], True),
+        ([job()] * 10, [0.5], False),
+        ([job()] * 100, [0.5], True),
+        ([job()] * 100, [3.0, 0.1], False),
+        ([job(), job("stages:other")], [600.0], False),
+    ],
+)
+def test_processes_are_for_long_work_that_can_be_shared(due, seconds, repays):
+    backlog = Backlog()
+    for taken in seconds:
+        backlog.learn(job(), taken)
+    with ExitStack() as held:
+        for each in due:
+            held.enter_context(backlog.holding(each))
+        assert backlog.repays_processes is repays
+    assert not backlog.repays_processes
