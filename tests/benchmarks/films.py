@@ -65,8 +65,11 @@ def cap(dimension: int) -> Film:
 
 
 def to_error(prepare: Callable[[Film, float], Solve], film: Film, error: float) -> Prepare:
-    """The solver at the loosest tolerance that gives this true error."""
-    return cheapest((partial(prepare, film, error / 2**k) for k in range(-1, 4)), error)
+    """The solver at the loosest tolerance that gives this true error.
+
+    A tolerance is a share of the range and bounds a cautious estimate, so it may be well above.
+    """
+    return cheapest((partial(prepare, film, error / 2**k) for k in range(-4, 4)), error)
 
 
 def prepare_pinn(film: Film, tolerance: float) -> Solve:
