@@ -1,5 +1,10 @@
-"""Levenberg–Marquardt steps with geodesic acceleration."""
+"""Levenberg–Marquardt steps that follow the curved valley of the loss.
 
+A step δ is meant to change the residuals by Jδ. What they do besides is measured and made up for
+with the same factorisation: to second order by geodesic acceleration, and then by iteration.
+"""
+
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -18,6 +23,8 @@ _MOST_DAMPING = 1e6  # A step this short that still fails means a minimum, to ro
 _RELAX, _STIFFEN = 3.0, 2.0  # After a success and after a failure.
 _PROBE = 0.1  # The share of the step at which the residuals' second derivative is measured.
 _LARGEST_BEND = 0.75  # An acceleration larger than this share of the step is not trusted.
+_CORRECTIONS = 8  # At most. Each costs one evaluation of the residuals, a small part of a step.
+_WORTHWHILE = 0.7  # A correction that leaves more than this share of the loss is the last.
 
 
 def marquardt(objective: Objective, parameters: Tensor, damping: float) -> Iterator[Tensor]:
@@ -31,8 +38,8 @@ def marquardt(objective: Objective, parameters: Tensor, damping: float) -> Itera
         while True:
             if damping > _MOST_DAMPING or not 0 < system.unit < torch.inf:
                 return
-            trial = _trial(objective, parameters, residuals, system, damping)
-            if trial is not None and (lower := _loss(objective, trial)) < loss:
+            trial, lower = _trial(objective, parameters, residuals, system, damping)
+            if lower < loss:
                 break
             damping, stiffen = damping * stiffen, stiffen * _STIFFEN
         parameters, loss, damping = trial, lower, max(damping / _RELAX, _LEAST_DAMPING)
@@ -95,16 +102,29 @@ def _trial(
     residuals: Tensor,
     system: DampedSystem,
     damping: float,
-) -> Tensor | None:
-    solve = system.solver(damping)
+) -> tuple[Tensor, float]:
+    """Where the step ends, and the loss there: infinite if the step bends too much."""
+    solve, jacobian = system.solver(damping), system.jacobian
     step = solve(residuals)
     if not objective.accelerate:
-        return objective.project(parameters + step)
+        trial = objective.project(parameters + step)
+        return trial, _loss(objective, trial)
     change = (objective.residuals(parameters + _PROBE * step) - residuals) / _PROBE
-    acceleration = solve(2 / _PROBE * (change - system.jacobian @ step))
+    acceleration = solve(2 / _PROBE * (change - jacobian @ step))
+    best, least = parameters, math.inf
     if not acceleration.norm() <= _LARGEST_BEND * step.norm():
-        return None
-    return objective.project(parameters + step + acceleration / 2)
+        return best, least
+    step = step + acceleration / 2
+    for _ in range(_CORRECTIONS + 1):
+        trial = objective.project(parameters + step)
+        reached = objective.residuals(trial)
+        loss, before = float(reached.square().sum()), least
+        if loss < least:
+            best, least = trial, loss
+        if not loss < _WORTHWHILE * before:
+            break
+        step = solve(reached - jacobian @ (trial - parameters))
+    return best, least
 
 
 @torch.no_grad()

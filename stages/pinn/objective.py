@@ -23,7 +23,7 @@ class Assessment:
 class Objective(ABC):
     """A loss of a flat parameter vector: the sum of the squared residuals, unless overridden."""
 
-    # Geodesic acceleration differences `residuals`: turn it off where `loss` is overridden.
+    # Following the valley compares `residuals` at many states: turn it off if `loss` is overridden.
     accelerate = True
 
     @abstractmethod
