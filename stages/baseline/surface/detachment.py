@@ -5,6 +5,9 @@ inward. By Serrin's condition it can do so only where the source exceeds the wal
 by some κ > 0, and it then curves away like a cylinder: at depth s it has risen by gap + √(2s/κ).
 A grid that holds the data by force shows the gap in its first cells. A steep surface or a jump in
 the data may look the same on one grid, but their gaps shrink with the cells, and a true one stays.
+
+So may data that plunges into a corner, until the cells are finer than the plunge. There the surface
+cuts across from wall to wall and leaves neither, so what is seen beside another wall is no proof.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -17,8 +20,8 @@ from scipy.ndimage import minimum_filter
 from stages.baseline.surface.basis import Axes, contract, outer
 from stages.baseline.surface.chart import Pullback
 from stages.numerics.compiled import compile_formulas
-from stages.problem.arrays import Array
-from stages.problem.domains import Box, Face
+from stages.problem.arrays import Array, Mask
+from stages.problem.domains import Box, Domain, Face
 from stages.problem.surfaces import SurfaceProblem
 
 # A gap is real if it keeps this share of its area while the depth at which it is judged falls.
@@ -33,6 +36,8 @@ _SLIVER = 0.01
 # A gap may be spread over many cells if they are tiny, so it is sought no closer to the wall than
 # this depth, which falls by this factor from grid to grid.
 _FIRST_DEPTH, _DEPTH_FACTOR = 1e-2, 7.0
+# Another wall counts as nearer only by more than the rounding of so small a distance.
+_NEAREST = 0.99
 
 WallShape = Callable[[Array], Array]
 """From (x, u) to the source, the wall's mean curvature, and the metric's factor in √(2s/κ)."""
@@ -42,12 +47,14 @@ WallShape = Callable[[Array], Array]
 class Gap:
     """How far a surface stands off one wall's data, judged at the parameter distance `depth`.
 
-    `mean` is over the whole wall. A gap is `broad` if it spans too many cells to be ringing,
-    and is more than a jump in the data accounts for.
+    `mean` is over the whole wall, and `clear_mean` leaves out what lies beside another wall. A gap
+    is `broad` if it spans too many cells to be ringing, and is more than a jump in the data
+    accounts for.
     """
 
     depth: float
     mean: float
+    clear_mean: float
     broad: bool
     largest: float
     place: Array
@@ -84,25 +91,32 @@ def measure_gap(
     index, side = face
     two_cells = abs(side - axes[index].breaks[-3 if side else 2])
     depth = float(np.clip(two_cells, _FIRST_DEPTH / _DEPTH_FACTOR**level, 1 / 4))
-    points, gaps = _gaps_at(pullback, axes, heights, face, shape, depth)
-    _, deeper = _gaps_at(pullback, axes, heights, face, shape, min(_DEEPER * depth, 1 / 4))
+    points, inner, gaps = _gaps_at(pullback, axes, heights, face, shape, depth)
+    *_, deeper = _gaps_at(pullback, axes, heights, face, shape, min(_DEEPER * depth, 1 / 4))
     others = [axis for axis in axes if axis is not axes[index]]
     weights = outer([axis.rule[1] for axis in others])
-    core = np.minimum(gaps, deeper)
+    clear = gaps * _is_clear(pullback.chart.domain, points, inner)
+    core = np.minimum(clear, deeper)
     if others:
         core = minimum_filter(core, [2 * axis.order - 1 for axis in others], mode="nearest")
-    mean = float(np.vdot(weights, gaps))
-    core_mean, tallest = float(np.vdot(weights, core)), gaps.max()
+    mean, clear_mean, core_mean = (float(np.vdot(weights, part)) for part in (gaps, clear, core))
+    tallest = gaps.max()
     beside_jump = core.max() < _LEAST_CORE * tallest and core_mean < _SLIVER * tallest
     broad = core_mean > _LEAST_CORE * mean and not beside_jump
     worst = (core if broad else gaps).argmax()
-    return Gap(depth, mean, broad, float(gaps.flat[worst]), points.reshape(-1, len(axes))[worst])
+    place = points.reshape(-1, len(axes))[worst]
+    return Gap(depth, mean, clear_mean, broad, float(gaps.flat[worst]), place)
+
+
+def _is_clear(domain: Domain, points: Array, inner: Array) -> Mask:
+    """Whether each point of a wall is the nearest of all the boundary to its `inner` point."""
+    return domain.depth(inner) >= _NEAREST * np.linalg.norm(inner - points, axis=-1)
 
 
 def _gaps_at(
     pullback: Pullback, axes: Axes, heights: Array, face: Face, shape: WallShape, depth: float
-) -> tuple[Array, Array]:
-    """Points of the wall, and how much of the rise from there to `depth` no curving explains."""
+) -> tuple[Array, Array, Array]:
+    """Points of the wall, those at `depth`, and how much of the rise no curving explains."""
     index, side = face
     nodes = [axis.rule[0] for axis in axes]
     nodes[index] = np.abs(side - depth * np.array([0, 1, 4]))
@@ -115,7 +129,8 @@ def _gaps_at(
     cylinder = np.sqrt(2 * np.linalg.norm(inner - points, axis=-1) / (excess * factor))
     # A square root rises as much from s to 4s as from 0 to s. That holds along a sloping wire too,
     # where the cylinder lies askew; the cylinder guards against a layer too thin for the grid.
-    return points, np.fmax(np.abs(near - wall) - np.maximum(cylinder, np.abs(far - near)), 0)
+    explained = np.maximum(cylinder, np.abs(far - near))
+    return points, inner, np.fmax(np.abs(near - wall) - explained, 0)
 
 
 def lasting_gap(histories: Iterable[Sequence[Gap]], shrinkage: float) -> Gap | None:
@@ -127,7 +142,7 @@ def lasting_gap(histories: Iterable[Sequence[Gap]], shrinkage: float) -> Gap | N
 def _has_lasted(history: Sequence[Gap], shrinkage: float) -> bool:
     last = history[-1]
     for earlier in reversed(history[:-1]):
-        if not last.mean >= _PERSISTENCE * earlier.mean > 0:
+        if not last.clear_mean >= _PERSISTENCE * earlier.mean > 0:
             return False
         if earlier.depth >= shrinkage * last.depth:
             return True

@@ -154,6 +154,7 @@ def test_rings_too_far_apart_leave_the_inner_one_by_the_excess(height, tolerance
         film(cube(2), source=5),
         film(cube(2), source=-3.9),
         film(cube(2), source=3.5),  # Below the Cheeger constant: only a generalised solution.
+        film(cube(2), -exp(-300 * (x + y)), source=3.5),  # A plunge excuses only its own corner.
         film(cube(3), source=5),
         film(cube(1), 1.01 * x, source=1),  # An arc of radius 1 rises at most 1.
         rings(3, 0.9),
@@ -176,6 +177,14 @@ def test_no_plausible_surface_is_given_where_no_graph_exists(problem):
 )
 def test_a_surface_that_is_only_just_a_graph_is_solved(problem):
     assert solve_surface(problem, 1e-5).status == "ok"
+
+
+@pytest.mark.parametrize(("source", "tolerance"), [(0.5, 1e-3), (1, 3e-2)])
+def test_data_that_plunges_into_a_corner_is_attained(source, tolerance):
+    surface = solve_surface(film(cube(2), -exp(-300 * (x + y)), source), tolerance)
+    assert surface.status == "ok"
+    # So short a level line is straight, and meets both walls at 45°.
+    assert surface(np.array([[1e-3, 1e-3]]))[0] == pytest.approx(-np.exp(-0.6), abs=0.03)
 
 
 def test_a_tolerance_beyond_the_budget_is_reported():
