@@ -9,6 +9,8 @@ from functools import reduce
 
 import sympy
 
+from stages.problem.continuation import CANCELLED, Outweighed, Snapped
+
 # Operations carry their NumPy names.
 _FUNCTIONS = {
     **{getattr(sympy, f): f for f in "sin cos tan sinh cosh tanh exp log sign floor erf".split()},
@@ -103,6 +105,10 @@ class _Builder:
         if function is sympy.Heaviside:
             doubled = self._apply("add", self._apply("sign", slots[0]), self._constant(1.0))
             return self._apply("multiply", doubled, self._constant(0.5))
+        if function is Snapped:
+            return self._snapped(*slots)
+        if function is Outweighed:
+            return self._outweighed(*slots)
         # SymPy writes these where it can't prove a part real; such a part is NaN here already.
         if function in (sympy.re, sympy.conjugate):
             return slots[0]
@@ -111,6 +117,19 @@ class _Builder:
         if function not in _FUNCTIONS:
             raise ValueError(f"{function} can't be evaluated numerically")
         return self._apply(_FUNCTIONS[function], *slots)
+
+    def _snapped(self, edge: int, *terms: int) -> int:
+        total = self._fold("add", terms)
+        size = self._fold("add", [self._apply("abs", term) for term in terms])
+        distance = self._apply("abs", self._apply("subtract", total, edge))
+        rounding = self._apply("multiply", size, self._constant(CANCELLED))
+        return self._apply("where", self._apply("less", distance, rounding), edge, total)
+
+    def _outweighed(self, logarithm: int, factor: int) -> int:
+        zero, infinity = self._constant(0.0), self._constant(float("inf"))
+        infinite = self._apply("equal", self._apply("abs", logarithm), infinity)
+        both = self._apply("logical_and", infinite, self._apply("equal", factor, zero))
+        return self._apply("where", both, zero, logarithm)
 
     def _reciprocal(self, slot: int) -> int:
         return self._apply("divide", self._constant(1.0), slot)

@@ -5,6 +5,7 @@ from typing import Literal
 
 import sympy
 
+from stages.problem.continuation import continued
 from stages.problem.density import AreaDensity
 from stages.problem.domains import Domain, Face
 
@@ -32,14 +33,17 @@ class Boundary:
     @property
     def everywhere(self) -> sympy.Expr | None:
         """The one formula g, if the data was given as one."""
-        return None if self.pieces else self.default
+        return None if self.pieces else self.formula_on(())
 
     def formula_on(self, faces: tuple[Face, ...]) -> sympy.Expr | None:
-        """The data where `faces` meet: that of the smallest piece which covers the place."""
+        """The data where `faces` meet: that of the smallest piece which covers the place.
+
+        It is `continued`, and so is for evaluating, not for showing or storing.
+        """
         covering = [piece for piece in self.pieces if set(piece.faces) <= set(faces)]
-        if not covering:
-            return self.default
-        return max(covering, key=lambda piece: len(piece.faces)).formula
+        smallest = max(covering, key=lambda piece: len(piece.faces), default=None)
+        formula = smallest.formula if smallest else self.default
+        return None if formula is None else continued(formula)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -11,6 +12,7 @@ from stages.geometry.checks.regions import Cell, Coordinates, Region, region_of
 from stages.geometry.results import Jump
 from stages.numerics.compiled import compile_formulas
 from stages.problem.arrays import Array
+from stages.problem.continuation import continued
 from stages.problem.surfaces import Boundary, Piece, SurfaceProblem
 
 ROUNDING = 1e-12  # As a share of the heights: differences below this aren't the user's.
@@ -82,4 +84,8 @@ def _pieces_on(boundary: Boundary, cell: Cell) -> list[Piece]:
     """The smallest pieces that cover the cell: several, if a wire frame is given by faces."""
     covering = [piece for piece in boundary.pieces if set(piece.faces) <= set(cell)]
     most = max((len(piece.faces) for piece in covering), default=0)
-    return [p for p in covering if len(p.faces) == most] or [Piece("default", (), boundary.default)]
+    smallest = [piece for piece in covering if len(piece.faces) == most]
+    return [
+        replace(piece, formula=continued(piece.formula))
+        for piece in smallest or [Piece("default", (), boundary.default)]
+    ]

@@ -15,6 +15,7 @@ from tests.stages.baseline.films import (
     FOUR_CURVES,
     ball,
     box,
+    cap,
     cube,
     film,
     hyperbolic,
@@ -57,6 +58,12 @@ def test_constant_data_is_solved_at_once(domain, data, height):
     assert (surface.status, len(surface.levels)) == ("ok", 3)
     assert surface.area == pytest.approx(domain.volume, rel=1e-12)
     assert rms_error(surface, height) <= 1e-15 * max(height, 1)
+
+
+def test_data_that_is_real_only_up_to_rounding():
+    surface = solve_surface(film(ball(2, 1), cap(2, radius=1), source=1), 1e-7)
+    assert surface.status == "ok"
+    assert rms_error(surface, cap(2) - sympy.sqrt(3)) < 1e-7
 
 
 def test_knots_gather_at_a_kink():

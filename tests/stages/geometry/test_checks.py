@@ -95,6 +95,13 @@ def check(domain, default, source="0", exact=None, ambient=None, pieces=(), on="
         (cube(0, 1, 4), "1/norm(x - 1, y - 0.3, z - 0.7, w - 1/π)", "x = 1, y = 0.3, z = 0.7"),
         (Ball(np.zeros(2), 1.0), "log(norm(x - 0.6, y - 0.8))", "x = 0.6, y = 0.8"),
         (Ball(np.zeros(2), 1.0), "1/(1 - x)", "x = 1"),
+        (cube(0, 1), "y log(x)", "x = 0"),
+        (cube(0, 1), "sign(x) log(x)", "x = 0"),
+        (cube(0, 1), "sin(x) log(x)/x", "x = 0"),
+        (cube(0, 1), "x log(y - 0.5)", "y = 0"),
+        (cube(-1e-9, 1), "x log(x)", "x = "),
+        (Ball(np.zeros(2), 1 + 1e-12), "sqrt(1 - x² - y²)", "x = "),
+        (Ball(np.zeros(2), 1.0), "1/sqrt(1 - x² - y²)", "x = "),
     ],
 )
 def test_data_that_is_not_finite_is_refused_with_its_place(domain, data, where):
@@ -112,6 +119,8 @@ def test_data_that_is_not_finite_is_refused_with_its_place(domain, data, where):
         (cube(0, 1), "piecewise(x > 0, x log(x), 0)"),
         (cube(0, 1), "piecewise(x > 0.6, 1/(x - 0.5), 10)"),
         (cube(-1, 1), "sqrt(2 - x² - y²)"),
+        (cube(0, 1), "x log(x)"),
+        (Ball(np.zeros(2), 1.0), "sqrt(1 - x² - y²)"),
         (cube(0, 1, 4), "2 sin(10 norm(x - ½, y - ½, z - ½, w - ½))"),
         (Ball(np.zeros(2), 3.0, 1.2), "acosh(norm(x, y))"),
     ],

@@ -1,0 +1,80 @@
+"""Formulas continued to the rim of where they are defined, which is where boundary data is read.
+
+Floating point makes NaN of x log x at x = 0, and of √(1 − x² − y²) at half the points of the unit
+circle. A continued formula has the limit there, and every other value as it was.
+"""
+
+import sys
+from functools import lru_cache
+
+import sympy
+
+CANCELLED = 64 * sys.float_info.epsilon
+"""What rounding may leave of a sum, as a share of its terms, if the point itself is rounded too."""
+
+# The arguments at which these functions stop being real.
+_EDGES = {sympy.asin: (-1, 1), sympy.acos: (-1, 1), sympy.acosh: (1,)}
+_TAME = (sympy.Add, sympy.Mul, sympy.Abs, sympy.sin, sympy.cos, sympy.tan)
+
+
+class Snapped(sympy.Function):
+    """Of (edge, terms…): the sum of the terms, or the edge if only rounding tells them apart."""
+
+    is_extended_real = True
+
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        return sympy.Integer(argindex > 1)
+
+
+class Outweighed(sympy.Function):
+    """Of (logarithm, factor): the logarithm, or 0 where it is infinite and the factor vanishes."""
+
+    is_extended_real = True
+
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        return sympy.Integer(argindex == 1)
+
+
+@lru_cache(maxsize=1 << 12)
+def continued(node: sympy.Basic, factors: tuple[sympy.Expr, ...] = ()) -> sympy.Basic:
+    """For evaluation only: it can't be stored. `factors` are tame, and multiply the formula."""
+    if node.is_number:
+        return node
+    if isinstance(node, sympy.log) and factors and _is_tame(node.args[0]):
+        logarithm = sympy.log(_snapped(node.args[0]), evaluate=False)
+        return Outweighed(logarithm, sympy.Mul(*map(_snapped, factors)))
+    if node.is_Mul:
+        factors += tuple(part for part in node.args if part.free_symbols and _is_tame(part))
+    elif not _grows_like_a_power(node):
+        factors = ()
+    arguments = [continued(argument, factors) for argument in node.args]
+    if node.is_Pow and not node.exp.is_Integer:
+        arguments[0] = _snapped_sums(arguments[0])
+    for edge in _EDGES.get(node.func, ()):
+        arguments[0] = Snapped(edge, *sympy.Add.make_args(arguments[0]))
+    return node if tuple(arguments) == node.args else node.func(*arguments)
+
+
+def _snapped(node: sympy.Expr) -> sympy.Expr:
+    return _snapped_sums(continued(node))
+
+
+def _snapped_sums(node: sympy.Expr) -> sympy.Expr:
+    """A product that is exactly 0 wherever one of its factors cancels."""
+    if node.is_Mul:
+        return sympy.Mul(*map(_snapped_sums, node.args))
+    if node.is_Pow and node.exp.is_Integer:
+        return _snapped_sums(node.base) ** node.exp
+    return Snapped(0, *node.args) if node.is_Add and node.free_symbols else node
+
+
+def _grows_like_a_power(node: sympy.Basic) -> bool:
+    if node.is_Pow:
+        return bool(node.exp.is_number and node.exp > 0)
+    return isinstance(node, sympy.Add | sympy.Abs)
+
+
+def _is_tame(node: sympy.Basic) -> bool:
+    """Whether it vanishes and diverges only like a power, which outweighs any logarithm."""
+    algebraic = isinstance(node, _TAME) or (node.is_Pow and node.exp.is_number)
+    return node.is_Symbol or node.is_number or (algebraic and all(map(_is_tame, node.args)))
