@@ -66,6 +66,7 @@ class Refinement:
         self.offset, self.spread = float(np.median(heights)), float(np.ptp(heights))
         self.shapes = wall_shapes(problem, faces(self.axes))
         self.gaps: dict[Face, list[Gap]] = {face: [] for face in self.shapes}
+        self.suspect: list[Face] = []
         self.levels: list[Level] = []
         self.work, self.remainder = 0.0, np.inf
 
@@ -85,14 +86,14 @@ class Refinement:
             minimum = self._advance(self._following_wires(axes))
             if minimum.ran_away or not np.isfinite(minimum.area + minimum.remainder):
                 return self._without_minimum(minimum)
-            suspect = self._inspect_walls()
+            self.suspect = self._inspect_walls()
             gap = lasting_gap(self.gaps.values(), _CONVINCING_SHRINKAGE)
             if gap and gap.broad:
                 return self._detached(gap)
-            if self._is_accurate() and not suspect:
+            if self._is_accurate() and not self.suspect:
                 return self._delivered("stall", "the boundary heights are known no better")
             affordable = self.work + _WORK_GROWTH * minimum.work <= self.request.work
-            axes = next_grid(self.axes, self.coefficients, suspect) if affordable else None
+            axes = next_grid(self.axes, self.coefficients, self.suspect) if affordable else None
         return self._out_of_budget(minimum)
 
     def _following_wires(self, axes: Axes) -> Axes:
@@ -108,7 +109,9 @@ class Refinement:
             energy = Energy(self.pullback, axes, self.offset, source_values(self.pullback, axes))
             start = transfer(coarse, coefficients, axes)
             start = with_walls(self.pullback, self.walls, axes, self.offset, start)
-            goal = Goal(self.accuracy.attainable, self.request.work - self.work)
+            # A surface that Newton's method has not yet drawn to its wall shows a gap too.
+            error = self.accuracy.attainable * (_NEGLIGIBLE_GAP if self.suspect else 1)
+            goal = Goal(error, self.request.work - self.work)
             minimum = minimize(energy, start, goal)
             self.work += minimum.work
             finer = halve(axes, minimum.strained)

@@ -194,6 +194,11 @@ def test_data_that_plunges_into_a_corner_is_attained(source, tolerance):
     assert surface(np.array([[1e-3, 1e-3]]))[0] == pytest.approx(-np.exp(-0.6), abs=0.03)
 
 
+def test_a_loose_tolerance_opens_no_gap():
+    problem = film(cube(2), 0, 0.5, pieces={(0, 0): -0.3})
+    assert solve_surface(problem, 3e-2).status == "ok"
+
+
 def test_a_tolerance_beyond_the_budget_is_reported():
     surface = solve_surface(film(cube(1), source=sympy.sign(x - 0.3) + 0.5), 1e-15)
     assert (surface.status, surface.stop) == ("tolerance_not_met", "budget")
