@@ -24,6 +24,7 @@ def interpolated(
     checked = np.random.default_rng(0).integers(len(rings), size=CHECKS)
     middle, half = (rings[0] + rings[-1]) / 2, (rings[-1] - rings[0] + 1) / 2
     band = (np.arange(rings[0], rings[-1] + 1) - middle) / half
+    rows = rings - rings[0]
     truth = sample(rings[checked], columns[checked])
     allowed = accuracy / MARGIN * np.abs(truth).max(axis=0)
     for across, around in SIZES:
@@ -38,7 +39,8 @@ def interpolated(
             np.fft.rfft(values, axis=1, norm="forward")[:, :-1], azimuths, axis=1, norm="forward"
         )
         weights = chebvander(band, across - 1) @ np.linalg.inv(chebvander(nodes, across - 1))
-        values = np.tensordot(weights, values, axes=1)[rings - rings[0], columns]
-        if np.all(np.abs(values[checked] - truth) <= allowed + np.finfo(float).eps):
-            return values
+        found = np.einsum("ma,amc->mc", weights[rows[checked]], values[:, columns[checked]])
+        if np.all(np.abs(found - truth) <= allowed + np.finfo(float).eps):
+            grid = np.tensordot(weights, values, axes=1).reshape(-1, truth.shape[1])
+            return grid.take(rows * azimuths + columns, axis=0)
     return None
