@@ -89,6 +89,9 @@ class _Builder:
             return self._power(*node.args)
         if node.is_Mul:
             return self._product(node.args)
+        if isinstance(node, sympy.exp) and node.exp.could_extract_minus_sign():
+            # Written so that it shows as the reciprocal of another exponential, if there is one.
+            return self._apply("exp", self._apply("negative", self.slot(-node.exp)))
         if isinstance(node, sympy.Piecewise):
             return self._piecewise(node.args)
         if isinstance(node, sympy.DiracDelta):  # A kink's derivative, away from the kink.

@@ -60,8 +60,14 @@ exit:
 
 
 def call(name: str, program: Program, inputs: Sequence[Number]) -> list[Number]:
-    """Record a call of `program`, which is to be assembled under this name in the same module."""
-    results = apply(f"call {name}", *inputs)
+    """Record a call of `program`, which is to be assembled under this name in the same module.
+
+    An input that it never reads, such as a cyclic coordinate, then need not be computed.
+    """
+    read = {slot for step in program.steps if not isinstance(step, float) for slot in step[1]}
+    read |= {*program.outputs, program.inputs - 1}  # A call of constants alone isn't recorded.
+    passed = (x if slot in read else 0.0 for slot, x in enumerate(inputs))
+    results = apply(f"call {name}", *passed)
     return [apply(f"result {index}", results) for index in range(len(program.outputs))]
 
 

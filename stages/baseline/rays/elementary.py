@@ -14,23 +14,30 @@ from stages.numerics.tape import Number, Value, apply, record, where
 # Split so that a whole multiple of each leading part is exact (Cody and Waite).
 _LOG_TWO = (0.6931471803691238, 1.9082149292705877e-10)
 _HALF_PI = (1.5707963267341256, 6.077100506303966e-11, 2.0222662487959506e-21)
-# Out here the power of two is already 0 or infinite.
-_LEAST_EXPONENT, _GREATEST_EXPONENT = -709.0, 710.0
+_OVERFLOW = 710.0  # Out here the power of two is already 0 or infinite.
+_LEAST_POWER = -1023.0  # Its bits are those of 0.
 _SATURATION = 20.0  # tanh has rounded to 1.
 
 # The first term left out is below the rounding error.
-_EXPM1 = [1 / math.factorial(k) for k in range(1, 14)]
+_SINH = [1 / math.factorial(k) for k in range(1, 14, 2)]
+_COSH_LESS_ONE = [1 / math.factorial(k) for k in range(2, 14, 2)]
 _SINE = [(-1) ** k / math.factorial(2 * k + 1) for k in range(9)]
 _COSINE = [(-1) ** k / math.factorial(2 * k) for k in range(9)]
 
 
 def expand(program: Program) -> Program:
     """The same program, with these functions written out."""
+    opposites: dict[Value, Value] = {}
 
     def operation(name: str, *operands: Number) -> Number:
+        if name == "exp" and operands[0] in opposites:
+            return _exp(opposites[operands[0]], -1)
         if name in _EXPANSIONS and isinstance(operands[0], Value):
             return _EXPANSIONS[name](*operands)
-        return apply(name, *operands)
+        result = apply(name, *operands)
+        if name == "negative" and isinstance(result, Value):
+            opposites[result] = operands[0]
+        return result
 
     run = interpreter(program, lambda name: partial(operation, name), float)
     return record(lambda numbers: run(*numbers), program.inputs)
@@ -51,15 +58,20 @@ def _reduce(x: Number, unit: Sequence[float]) -> tuple[Number, Number]:
     return k, x
 
 
-def _exponential(x: Number) -> tuple[Number, Number]:
-    """p and q in eˣ = p (1 + q), where p is a power of two."""
-    x = where(x < _LEAST_EXPONENT, _LEAST_EXPONENT, x)
-    k, r = _reduce(where(x > _GREATEST_EXPONENT, _GREATEST_EXPONENT, x), _LOG_TWO)
-    return apply("power_of_two", k), r * _polynomial(_EXPM1, r)
+def _exponential(x: Number, sign: int = 1) -> tuple[Number, Number]:
+    """p and q in exp(sign·x) = p (1 + q), where p is a power of two.
+
+    The sign enters last, so that eˣ and e⁻ˣ share nearly all their steps.
+    """
+    x = where(x < -_OVERFLOW, -_OVERFLOW, x)
+    k, r = _reduce(where(x > _OVERFLOW, _OVERFLOW, x), _LOG_TWO)
+    even, odd = r * r * _polynomial(_COSH_LESS_ONE, r * r), r * _polynomial(_SINH, r * r)
+    k = where(sign * k < _LEAST_POWER, _LEAST_POWER, sign * k)
+    return apply("power_of_two", k), even + sign * odd
 
 
-def _exp(x: Number) -> Number:
-    power, rest = _exponential(x)
+def _exp(x: Number, sign: int = 1) -> Number:
+    power, rest = _exponential(x, sign)
     return power * (1 + rest)
 
 
@@ -92,6 +104,6 @@ _EXPANSIONS: dict[str, Callable[..., Number]] = {
     "cos": lambda x: _sine(x, 1),
     "tan": lambda x: _sine(x) / _sine(x, 1),
     "sinh": _sinh,
-    "cosh": lambda x: 0.5 * (_exp(abs(x)) + 1 / _exp(abs(x))),
+    "cosh": lambda x: 0.5 * (_exp(x) + _exp(x, -1)),
     "tanh": _tanh,
 }

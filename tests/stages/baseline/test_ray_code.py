@@ -23,6 +23,7 @@ def test_every_operation_agrees_with_numpy():
     names = "sin cos tan sinh cosh tanh exp log sign erf sqrt Abs".split()
     names += "asin acos atan asinh acosh atanh".split()
     formulas = [getattr(sympy, name)(x) for name in names]
+    formulas += [sympy.exp(-x), sympy.exp((x - y) / 2), sympy.exp((y - x) / 2)]
     formulas += [x**y, x / y - x, sympy.atan2(x, y), sympy.Min(x, y), sympy.Max(x, y)]
     formulas += [sympy.Piecewise((x, (x > 0) & (y <= 1) | sympy.Eq(x, y)), (y, sympy.Ne(x, -1)))]
     generator = np.random.default_rng(0)
@@ -33,7 +34,7 @@ def test_every_operation_agrees_with_numpy():
 
 
 def test_exponentials_saturate_and_sines_keep_their_phase():
-    formulas = [sympy.exp(x), sympy.tanh(x), sympy.sin(y)]
+    formulas = [sympy.exp(x), sympy.tanh(x), sympy.exp(-x), sympy.sin(y)]
     values = native_values(formulas, np.array([[-1e9, 1e5], [1e9, -12345.678]]))
-    assert values[:, :2].tolist() == [[0, -1], [np.inf, 1]]
-    assert values[:, 2] == pytest.approx(np.sin([1e5, -12345.678]), abs=1e-15)
+    assert values[:, :3].tolist() == [[0, -1, np.inf], [np.inf, 1, 0]]
+    assert values[:, 3] == pytest.approx(np.sin([1e5, -12345.678]), abs=1e-15)
