@@ -30,8 +30,10 @@ def _shortened(entry: sympy.Expr, metric: Metric) -> sympy.Expr:
 
 def _is_better(tidy: sympy.Expr, original: sympy.Expr) -> bool:
     sizes = tree_sizes([tidy, original])
+    if sizes[tidy] >= sizes[original]:
+        return False
     known = {(sign * total, power) for total, power in _sums(original) for sign in (1, -1)}
-    return sizes[tidy] < sizes[original] and all(
+    return all(
         (total, power) in known or all(term.is_nonnegative for term in total.args)
         for total, power in _sums(tidy)
     )

@@ -1,10 +1,9 @@
 """The scalar curvature as it is reported: one formula and one number."""
 
-import sympy
-
 from stages.geometry.derivatives import tree_sizes
 from stages.geometry.probing import scalar_curvature_at
 from stages.geometry.results import Curvature, Summary
+from stages.geometry.writing.printers import Plain
 from stages.problem.arrays import Array
 from stages.problem.geodesics import Metric
 
@@ -25,6 +24,5 @@ def summary(curvature: Curvature, metric: Metric, point: Array | None) -> Summar
             "The metric isn't smooth at the centre or start, so no curvature is given there."
         )
     order = "none" if "scalar" in curvature.unsimplified else None  # Sorting terms is slow.
-    return Summary(
-        sympy.sstr(curvature.scalar, order=order) if is_short else None, value, tuple(notes)
-    )
+    formula = Plain({"order": order}).doprint(curvature.scalar) if is_short else None
+    return Summary(formula, value, tuple(notes))

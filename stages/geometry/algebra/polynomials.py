@@ -152,8 +152,11 @@ def exponent(m: int, generator: int) -> int:
 
 
 def generators_of(p: Polynomial) -> list[int]:
-    used = reduce(or_, p, 0)
-    return [g for g in range(used.bit_length() // _BITS + 1) if exponent(used, g)]
+    used, found = reduce(or_, p, 0), []
+    while used:
+        found.append((used.bit_length() - 1) // _BITS)
+        used &= monomial(found[-1]) - 1
+    return found[::-1]
 
 
 def add(a: Polynomial, b: Polynomial, times: int = 1) -> Polynomial:

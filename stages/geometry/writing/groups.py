@@ -33,6 +33,10 @@ class Page:
     def __init__(self, spellings: Mapping[sympy.Symbol, Label]) -> None:
         self._text = {symbol: label.text for symbol, label in spellings.items()}
         self._latex = {symbol: label.latex for symbol, label in spellings.items()}
+        self._printers = {
+            ordered: (Text(self._text, ordered), Latex(self._latex, ordered))
+            for ordered in (True, False)
+        }
         self._groups: list[FormulaGroup] = []
         self._names: dict[sympy.Basic, sympy.Symbol] = {}
         self._definitions: list[Equation] = []
@@ -59,7 +63,7 @@ class Page:
         self._groups.append(FormulaGroup(title, note, text, latex))
 
     def label(self, formula: sympy.Expr) -> Label:
-        return Label(Text(self._text).doprint(formula), Latex(self._latex).doprint(formula))
+        return Label(*(printer.doprint(formula) for printer in self._printers[True]))
 
     def groups(self) -> tuple[FormulaGroup, ...]:
         if not self._definitions:
@@ -70,7 +74,7 @@ class Page:
     def _group(
         self, title: str, note: str, equations: Sequence[Equation], ordered: bool
     ) -> FormulaGroup:
-        text, latex = Text(self._text, ordered), Latex(self._latex, ordered)
+        text, latex = self._printers[ordered]
         return FormulaGroup(
             title,
             note,

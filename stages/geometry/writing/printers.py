@@ -9,6 +9,7 @@ from typing import Any
 import sympy
 from sympy.core.function import AppliedUndef
 from sympy.printing.latex import LatexPrinter, greek_letters_set, tex_greek_dictionary
+from sympy.printing.printer import Printer
 from sympy.printing.str import StrPrinter
 
 from stages.geometry.derivatives import tree_sizes
@@ -25,7 +26,27 @@ def _positive_first(terms: list[sympy.Expr]) -> list[sympy.Expr]:
     return [terms[first], *terms[:first], *terms[first + 1 :]]
 
 
-class Text(StrPrinter):
+class Remembering(Printer):
+    """Prints each part once, however often the formulas repeat it."""
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        super().__init__(settings)
+        self._printed: dict[sympy.Expr, str] = {}
+
+    def _print(self, node: Any, **options: Any) -> str:
+        # How a float is written depends on where it stands.
+        if options or not isinstance(node, sympy.Expr) or node.is_Atom:
+            return super()._print(node, **options)
+        if node not in self._printed:
+            self._printed[node] = super()._print(node)
+        return self._printed[node]
+
+
+class Plain(Remembering, StrPrinter):
+    """As `str` writes it, so that SymPy can read it back."""
+
+
+class Text(Plain):
     """`spellings` gives the text of symbols that aren't written as their names."""
 
     def __init__(self, spellings: Mapping[sympy.Symbol, str], ordered: bool = True) -> None:
@@ -54,7 +75,7 @@ class Text(StrPrinter):
         return "".join(f"∂{x}" for x in rate.variables) + f"[{function}]"
 
 
-class Latex(LatexPrinter):
+class Latex(Remembering, LatexPrinter):
     def __init__(self, spellings: Mapping[sympy.Symbol, str], ordered: bool = True) -> None:
         super().__init__({"order": None if ordered else "none", "inv_trig_style": "power"})
         self._spellings = spellings
