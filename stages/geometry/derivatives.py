@@ -10,12 +10,12 @@ import sympy
 from sympy.core.function import AppliedUndef
 
 UNKNOWN_FUNCTIONS = (AppliedUndef, sympy.Derivative)
-STEPS = (sympy.sign, sympy.Heaviside, sympy.DiracDelta)
+_STEPS = (sympy.sign, sympy.Heaviside, sympy.DiracDelta)
 
 
 @lru_cache(maxsize=1 << 16)
 def derivative(node: sympy.Expr, x: sympy.Symbol) -> sympy.Expr:
-    if node.is_Atom or isinstance(node, STEPS):
+    if node.is_Atom or isinstance(node, _STEPS):
         return sympy.Integer(node == x)
     if isinstance(node, UNKNOWN_FUNCTIONS):
         return node.diff(x)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
-from itertools import combinations
+from itertools import chain
 
 import sympy
-from sympy.core.relational import Relational
 
 from stages.geometry.algebra.exact import BUDGET, tidied
-from stages.geometry.derivatives import STEPS, distinct_nodes
+from stages.geometry.derivatives import distinct_nodes
+from stages.numerics.singularities import switches
 
 _RADICAND_BUDGET = BUDGET // 200  # A radicand that is a square in disguise is a short one.
 
@@ -19,19 +19,15 @@ def kinks(
     domain: Iterable[sympy.Expr],
 ) -> tuple[sympy.Expr, ...]:
     """Formulas at whose zeros a branch changes, unless the domain keeps them to one sign."""
-    switches = {switch: None for node in distinct_nodes(formulas) for switch in _switches(node)}
+    found = (switches(node) or _disguised_switches(node) for node in distinct_nodes(formulas))
     return tuple(
         switch
-        for switch in switches
+        for switch in dict.fromkeys(chain.from_iterable(found))
         if switch.has(*coordinates) and not any(_keeps_sign(switch, m, coordinates) for m in domain)
     )
 
 
-def _switches(node: sympy.Basic) -> list[sympy.Expr]:
-    if isinstance(node, (sympy.Abs, *STEPS)):
-        return [node.args[0]]
-    if isinstance(node, sympy.Min | sympy.Max | Relational):
-        return [a - b for a, b in combinations(node.args, 2)]
+def _disguised_switches(node: sympy.Basic) -> list[sympy.Expr]:
     if node.is_Pow and node.base.is_Add and not node.exp.is_Integer:
         return _squared_factors(node.base)
     if isinstance(node, sympy.asin | sympy.acos):

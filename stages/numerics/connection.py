@@ -17,6 +17,7 @@ import sympy
 from stages.numerics.program import Program, flatten
 from stages.numerics.tape import Number, dot, record, replay
 from stages.problem.geodesics import Metric
+from stages.problem.minors import adjugate_and_determinant
 
 Matrix = list[list[Number]]
 Block = tuple[int, ...]
@@ -77,24 +78,12 @@ def _blocks(matrix: sympy.ImmutableMatrix) -> list[Block]:
 
 
 def _invert(matrix: Matrix, blocks: list[Block]) -> tuple[Matrix, dict[Block, Number]]:
-    @cache
-    def minor(rows: Block, columns: Block) -> Number:
-        if rows > columns:
-            return minor(columns, rows)
-        total = 0.0 if rows else 1.0
-        for place, column in enumerate(columns):
-            term = matrix[rows[0]][column] * minor(rows[1:], _without(columns, column))
-            total = total - term if place % 2 else total + term
-        return total
-
     inverse: Matrix = [[0.0] * len(matrix) for _ in matrix]
+    determinants = {}
     for block in blocks:
-        reciprocal = 1 / minor(block, block)
-        for (p, i), (q, j) in product(enumerate(block), repeat=2):
-            sign = -reciprocal if (p + q) % 2 else reciprocal
-            inverse[i][j] = sign * minor(_without(block, i), _without(block, j))
-    return inverse, {block: minor(block, block) for block in blocks}
-
-
-def _without(block: Block, index: int) -> Block:
-    return tuple(other for other in block if other != index)
+        pairs = product(enumerate(block), repeat=2)
+        entries: dict[Block, Number] = {(p, q): matrix[i][j] for (p, i), (q, j) in pairs}
+        adjugate, determinants[block] = adjugate_and_determinant(entries, len(block), sum)
+        for (p, q), cofactor in adjugate.items():
+            inverse[block[p]][block[q]] = cofactor * (1 / determinants[block])
+    return inverse, determinants

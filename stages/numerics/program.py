@@ -43,13 +43,16 @@ _RECIPROCALS = {
 # Repeated squaring is faster than pow() up to about here, and as accurate.
 _LARGEST_UNROLLED_POWER = 64
 
+Step = float | tuple[str, tuple[int, ...]]
+"""A constant, or (operation, slots)."""
+
 
 @dataclass(frozen=True)
 class Program:
-    """Slots hold the inputs, then one value for each step: a constant, or (operation, slots)."""
+    """Slots hold the inputs, then one value for each step."""
 
     inputs: int
-    steps: tuple[float | tuple[str, tuple[int, ...]], ...]
+    steps: tuple[Step, ...]
     outputs: tuple[int, ...]
 
 
@@ -63,7 +66,7 @@ class _Builder:
     def __init__(self, symbols: Sequence[sympy.Symbol]) -> None:
         self.inputs = len(symbols)
         self.slots: dict[sympy.Basic, int] = {symbol: i for i, symbol in enumerate(symbols)}
-        self.steps: dict[float | tuple[str, tuple[int, ...]], int] = {}
+        self.steps: dict[Step, int] = {}
 
     def slot(self, node: sympy.Basic) -> int:
         if node not in self.slots:

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from stages.numerics.compiled import interpreter, numpy_operation
-from stages.numerics.program import Program
+from stages.numerics.program import Program, Step
 
-Step = float | tuple[str, tuple[int, ...]]
 Number = Any
 """A `Value` or a float."""
 

@@ -26,12 +26,11 @@ def span(problem: SurfaceProblem, solve: Callable[[SurfaceProblem, Walls], Solut
     With data on the faces that is one call. A wire frame is spanned one dimension at a time: each
     square by its own minimal surface, each cube by those, and the problem itself last.
     """
-    given = 1 if problem.boundary.on == "faces" else max(problem.dimension - 1, 1)
 
     @cache
     def heights(cell: tuple[Face, ...]) -> Heights:
         """u where the faces of `cell` meet, as a function of all the coordinates."""
-        if len(cell) == given:
+        if len(cell) == problem.data_codimension:
             return compile_formulas(problem.coordinates, problem.boundary.formula_on(cell))
         assert isinstance(problem.domain, Box)
         box = problem.domain

@@ -15,8 +15,10 @@ def adjugate_and_determinant(
     def minor(rows: tuple[int, ...], columns: tuple[int, ...]) -> Any:
         if not rows:
             return 1
+        if rows > columns:
+            return minor(columns, rows)
         return total(
-            entries[rows[0], column] * rest * (-1) ** place
+            _signed(entries[rows[0], column] * rest, place)
             for place, column in enumerate(columns)
             if (rows[0], column) in entries and (rest := minor(rows[1:], _without(columns, place)))
         )
@@ -25,8 +27,12 @@ def adjugate_and_determinant(
     adjugate: dict[tuple[int, ...], Any] = {}
     for i, j in combinations_with_replacement(indices, 2):
         if cofactor := minor(_without(indices, i), _without(indices, j)):
-            adjugate[i, j] = adjugate[j, i] = cofactor * (-1) ** (i + j)
+            adjugate[i, j] = adjugate[j, i] = _signed(cofactor, i + j)
     return adjugate, minor(indices, indices)
+
+
+def _signed(term: Any, swaps: int) -> Any:
+    return -term if swaps % 2 else term
 
 
 def _without(indices: tuple[int, ...], place: int) -> tuple[int, ...]:

@@ -62,3 +62,8 @@ class SurfaceProblem:
     @property
     def dimension(self) -> int:
         return self.domain.dimension
+
+    @property
+    def data_codimension(self) -> int:
+        """How many faces meet in each cell that has data."""
+        return 1 if self.boundary.on == "faces" else max(self.dimension - 1, 1)

@@ -3,11 +3,12 @@
 A cone point or a small bump may lie between any two rays. But a formula can only be singular where
 one of its denominators, roots or conditions vanishes, and only have a bump where the argument of an
 exponential is small. Those inner parts vary gently, so they point to the place from far away.
+
+These find what lies between rays. What lies ahead of one ray is the business of rays/lookahead.py.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Literal
 
 import numpy as np
@@ -15,6 +16,7 @@ import sympy
 
 from stages.baseline.sphere.exponential import ExponentialMap
 from stages.numerics.compiled import compile_formulas
+from stages.numerics.singularities import poles, switches
 from stages.problem.arrays import Array
 
 # These are flat, or change at a steady rate, except where their argument is near zero.
@@ -28,15 +30,6 @@ _GATES = (
     sympy.atan,
     sympy.asinh,
 )
-# For each function, what vanishes where it isn't smooth.
-_SINGULAR_WHERE: dict[type, Callable[..., sympy.Expr]] = {
-    **dict.fromkeys((sympy.log, sympy.Abs, sympy.sign, sympy.coth, sympy.csch), lambda h: h),
-    **dict.fromkeys((sympy.asin, sympy.acos, sympy.atanh, sympy.acosh), lambda h: 1 - h**2),
-    **dict.fromkeys((sympy.tan, sympy.sec), sympy.cos),
-    **dict.fromkeys((sympy.cot, sympy.csc), sympy.sin),
-    sympy.Heaviside: lambda h, *_: h,
-    sympy.atan2: lambda y, x: sympy.sqrt(x**2 + y**2) + x,  # On its cut.
-}
 # From here on a power such as cos(x)^100 is as narrow as an exponential.
 _HIGH_POWER = 16
 
@@ -74,12 +67,9 @@ def witnesses(rays: ExponentialMap, radius: float) -> list[Witness]:
 def _zeros(formula: sympy.Expr) -> Iterator[sympy.Expr]:
     """Expressions that vanish wherever the formula isn't smooth."""
     for node in formula.atoms(sympy.Pow, sympy.Function, sympy.Min, sympy.Max, sympy.Rel):
-        if node.is_Pow and not (node.exp.is_Integer and node.exp > 0):
-            yield node.base
-        elif node.is_Relational or isinstance(node, sympy.Min | sympy.Max):
-            yield from (a - b for a, b in combinations(node.args, 2))
-        elif node.func in _SINGULAR_WHERE:
-            yield _SINGULAR_WHERE[node.func](*node.args)
+        yield from (*poles(node), *switches(node))
+    for y, x in (node.args for node in formula.atoms(sympy.atan2)):
+        yield sympy.sqrt(x**2 + y**2) + x  # On its cut.
 
 
 def _gates(formula: sympy.Expr) -> Iterator[sympy.Expr]:

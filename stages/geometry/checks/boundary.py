@@ -21,7 +21,7 @@ _ZOOMS = 10
 
 def piece_regions(problem: SurfaceProblem) -> dict[Piece, Region]:
     cells = defaultdict(list)
-    for cell in _cells(problem, _meeting(problem)):
+    for cell in _cells(problem, problem.data_codimension):
         for piece in _pieces_on(problem.boundary, cell):
             cells[piece].append(cell)
     return {piece: region_of(problem.domain, held) for piece, held in cells.items()}
@@ -41,7 +41,7 @@ def jumps(problem: SurfaceProblem) -> tuple[Jump, ...]:
     """The largest difference between each two pieces that meet, largest first."""
     if not problem.boundary.pieces:
         return ()
-    meeting, shared = _meeting(problem), defaultdict(list)
+    meeting, shared = problem.data_codimension, defaultdict(list)
     for cell in (*_cells(problem, meeting), *_cells(problem, meeting + 1)):
         around = combinations(cell, meeting)
         pieces = {piece for part in around for piece in _pieces_on(problem.boundary, part)}
@@ -67,11 +67,6 @@ def largest(
         best = np.take_along_axis(points, sizes.argmax(axis=1)[:, None, None], axis=1)
         points = region.nearest(best + (points - best) / 4)
     return float(sizes.max()), tuple(best[sizes.max(axis=1).argmax(), 0].tolist())
-
-
-def _meeting(problem: SurfaceProblem) -> int:
-    """How many faces meet in each cell that has data."""
-    return 1 if problem.boundary.on == "faces" else max(problem.dimension - 1, 1)
 
 
 def _cells(problem: SurfaceProblem, meeting: int) -> Iterator[Cell]:

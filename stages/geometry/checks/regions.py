@@ -8,6 +8,7 @@ import sympy
 
 from stages.geometry.derivatives import derivative, distinct_nodes
 from stages.numerics.compiled import compile_formulas
+from stages.numerics.singularities import poles
 from stages.problem.arrays import Array, Mask
 from stages.problem.domains import Ball, Domain, Face
 
@@ -23,14 +24,6 @@ _STARTS = 8
 _NEWTON_STEPS = 80  # At a double zero each gains one bit.
 _ON_THE_SPHERE = 1e-10  # As a share of the radius; rounding puts no point exactly on it.
 _APPROACH = np.array([1e-4, 1e-8, 1e-12])  # Distances from a suspected pole, in widths.
-
-# The argument's functions that vanish where a function stops being finite and real.
-_GUARDS = {
-    **dict.fromkeys((sympy.log, sympy.coth, sympy.csch), lambda x: x),
-    **dict.fromkeys((sympy.tan, sympy.sec), sympy.cos),
-    **dict.fromkeys((sympy.cot, sympy.csc), sympy.sin),
-    **dict.fromkeys((sympy.asin, sympy.acos, sympy.acosh, sympy.atanh), lambda x: 1 - x**2),
-}
 
 
 @dataclass(frozen=True)
@@ -143,12 +136,7 @@ def _diverges(values: Array, typical: float) -> Mask:
 
 
 def _guards(formula: sympy.Expr) -> list[sympy.Expr]:
-    guards = []
-    for node in distinct_nodes([formula]):
-        if node.is_Pow and not (node.exp.is_Integer and node.exp > 0):
-            guards.append(node.base)
-        elif node.func in _GUARDS:
-            guards.append(_GUARDS[node.func](node.args[0]))
+    guards = (guard for node in distinct_nodes([formula]) for guard in poles(node))
     return [g for g in dict.fromkeys(guards) if not (g.is_number or g.is_positive)]
 
 
