@@ -20,6 +20,7 @@ from stages.geometry.kinks import kinks
 from stages.geometry.results import Jump
 from stages.numerics.compiled import compile_formulas
 from stages.problem.arrays import Array
+from stages.problem.continuation import continued
 from stages.problem.errors import InputError
 from stages.problem.surfaces import SurfaceProblem
 
@@ -94,7 +95,7 @@ def _check_exact_boundary(problem: SurfaceProblem, exact: sympy.Expr) -> None:
     heights = boundary_heights(problem)
     extent = np.ptp(heights) or np.max(problem.domain.upper - problem.domain.lower)
     for piece, region in piece_regions(problem).items():
-        size, point = largest(exact - piece.formula, problem.coordinates, region)
+        size, point = largest(continued(exact) - piece.formula, problem.coordinates, region)
         if size > EXACT_TOLERANCE * extent + ROUNDING * np.abs(heights).max():
             where = place(problem.coordinates, point)
             raise InputError("surface.exact", f"misses the boundary data by {size:.3g} at {where}")
