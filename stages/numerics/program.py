@@ -9,6 +9,8 @@ from functools import reduce
 
 import sympy
 
+from stages.problem.continuation import CANCELLED, Outweighed, Snapped
+
 # Operations carry their NumPy names.
 _FUNCTIONS = {
     **{getattr(sympy, f): f for f in "sin cos tan sinh cosh tanh exp log sign floor erf".split()},
@@ -41,13 +43,16 @@ _RECIPROCALS = {
 # Repeated squaring is faster than pow() up to about here, and as accurate.
 _LARGEST_UNROLLED_POWER = 64
 
+Step = float | tuple[str, tuple[int, ...]]
+"""A constant, or (operation, slots)."""
+
 
 @dataclass(frozen=True)
 class Program:
-    """Slots hold the inputs, then one value for each step: a constant, or (operation, slots)."""
+    """Slots hold the inputs, then one value for each step."""
 
     inputs: int
-    steps: tuple[float | tuple[str, tuple[int, ...]], ...]
+    steps: tuple[Step, ...]
     outputs: tuple[int, ...]
 
 
@@ -61,7 +66,7 @@ class _Builder:
     def __init__(self, symbols: Sequence[sympy.Symbol]) -> None:
         self.inputs = len(symbols)
         self.slots: dict[sympy.Basic, int] = {symbol: i for i, symbol in enumerate(symbols)}
-        self.steps: dict[float | tuple[str, tuple[int, ...]], int] = {}
+        self.steps: dict[Step, int] = {}
 
     def slot(self, node: sympy.Basic) -> int:
         if node not in self.slots:
@@ -87,6 +92,9 @@ class _Builder:
             return self._power(*node.args)
         if node.is_Mul:
             return self._product(node.args)
+        if isinstance(node, sympy.exp) and node.exp.could_extract_minus_sign():
+            # Written so that it shows as the reciprocal of another exponential, if there is one.
+            return self._apply("exp", self._apply("negative", self.slot(-node.exp)))
         if isinstance(node, sympy.Piecewise):
             return self._piecewise(node.args)
         if isinstance(node, sympy.DiracDelta):  # A kink's derivative, away from the kink.
@@ -103,6 +111,10 @@ class _Builder:
         if function is sympy.Heaviside:
             doubled = self._apply("add", self._apply("sign", slots[0]), self._constant(1.0))
             return self._apply("multiply", doubled, self._constant(0.5))
+        if function is Snapped:
+            return self._snapped(*slots)
+        if function is Outweighed:
+            return self._outweighed(*slots)
         # SymPy writes these where it can't prove a part real; such a part is NaN here already.
         if function in (sympy.re, sympy.conjugate):
             return slots[0]
@@ -111,6 +123,19 @@ class _Builder:
         if function not in _FUNCTIONS:
             raise ValueError(f"{function} can't be evaluated numerically")
         return self._apply(_FUNCTIONS[function], *slots)
+
+    def _snapped(self, edge: int, *terms: int) -> int:
+        total = self._fold("add", terms)
+        size = self._fold("add", [self._apply("abs", term) for term in terms])
+        distance = self._apply("abs", self._apply("subtract", total, edge))
+        rounding = self._apply("multiply", size, self._constant(CANCELLED))
+        return self._apply("where", self._apply("less", distance, rounding), edge, total)
+
+    def _outweighed(self, logarithm: int, factor: int) -> int:
+        zero, infinity = self._constant(0.0), self._constant(float("inf"))
+        infinite = self._apply("equal", self._apply("abs", logarithm), infinity)
+        both = self._apply("logical_and", infinite, self._apply("equal", factor, zero))
+        return self._apply("where", both, zero, logarithm)
 
     def _reciprocal(self, slot: int) -> int:
         return self._apply("divide", self._constant(1.0), slot)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -11,6 +12,7 @@ from stages.geometry.checks.regions import Cell, Coordinates, Region, region_of
 from stages.geometry.results import Jump
 from stages.numerics.compiled import compile_formulas
 from stages.problem.arrays import Array
+from stages.problem.continuation import continued
 from stages.problem.surfaces import Boundary, Piece, SurfaceProblem
 
 ROUNDING = 1e-12  # As a share of the heights: differences below this aren't the user's.
@@ -19,7 +21,7 @@ _ZOOMS = 10
 
 def piece_regions(problem: SurfaceProblem) -> dict[Piece, Region]:
     cells = defaultdict(list)
-    for cell in _cells(problem, _meeting(problem)):
+    for cell in _cells(problem, problem.data_codimension):
         for piece in _pieces_on(problem.boundary, cell):
             cells[piece].append(cell)
     return {piece: region_of(problem.domain, held) for piece, held in cells.items()}
@@ -39,7 +41,7 @@ def jumps(problem: SurfaceProblem) -> tuple[Jump, ...]:
     """The largest difference between each two pieces that meet, largest first."""
     if not problem.boundary.pieces:
         return ()
-    meeting, shared = _meeting(problem), defaultdict(list)
+    meeting, shared = problem.data_codimension, defaultdict(list)
     for cell in (*_cells(problem, meeting), *_cells(problem, meeting + 1)):
         around = combinations(cell, meeting)
         pieces = {piece for part in around for piece in _pieces_on(problem.boundary, part)}
@@ -67,11 +69,6 @@ def largest(
     return float(sizes.max()), tuple(best[sizes.max(axis=1).argmax(), 0].tolist())
 
 
-def _meeting(problem: SurfaceProblem) -> int:
-    """How many faces meet in each cell that has data."""
-    return 1 if problem.boundary.on == "faces" else max(problem.dimension - 1, 1)
-
-
 def _cells(problem: SurfaceProblem, meeting: int) -> Iterator[Cell]:
     return (
         cell for cell in combinations(problem.domain.faces, meeting) if len(dict(cell)) == meeting
@@ -82,4 +79,8 @@ def _pieces_on(boundary: Boundary, cell: Cell) -> list[Piece]:
     """The smallest pieces that cover the cell: several, if a wire frame is given by faces."""
     covering = [piece for piece in boundary.pieces if set(piece.faces) <= set(cell)]
     most = max((len(piece.faces) for piece in covering), default=0)
-    return [p for p in covering if len(p.faces) == most] or [Piece("default", (), boundary.default)]
+    smallest = [piece for piece in covering if len(piece.faces) == most]
+    return [
+        replace(piece, formula=continued(piece.formula))
+        for piece in smallest or [Piece("default", (), boundary.default)]
+    ]

@@ -15,6 +15,7 @@ from tests.stages.baseline.films import (
     FOUR_CURVES,
     ball,
     box,
+    cap,
     cube,
     film,
     hyperbolic,
@@ -57,6 +58,12 @@ def test_constant_data_is_solved_at_once(domain, data, height):
     assert (surface.status, len(surface.levels)) == ("ok", 3)
     assert surface.area == pytest.approx(domain.volume, rel=1e-12)
     assert rms_error(surface, height) <= 1e-15 * max(height, 1)
+
+
+def test_data_that_is_real_only_up_to_rounding():
+    surface = solve_surface(film(ball(2, 1), cap(2, radius=1), source=1), 1e-7)
+    assert surface.status == "ok"
+    assert rms_error(surface, cap(2) - sympy.sqrt(3)) < 1e-7
 
 
 def test_knots_gather_at_a_kink():
@@ -154,6 +161,7 @@ def test_rings_too_far_apart_leave_the_inner_one_by_the_excess(height, tolerance
         film(cube(2), source=5),
         film(cube(2), source=-3.9),
         film(cube(2), source=3.5),  # Below the Cheeger constant: only a generalised solution.
+        film(cube(2), -exp(-300 * (x + y)), source=3.5),  # A plunge excuses only its own corner.
         film(cube(3), source=5),
         film(cube(1), 1.01 * x, source=1),  # An arc of radius 1 rises at most 1.
         rings(3, 0.9),
@@ -176,6 +184,19 @@ def test_no_plausible_surface_is_given_where_no_graph_exists(problem):
 )
 def test_a_surface_that_is_only_just_a_graph_is_solved(problem):
     assert solve_surface(problem, 1e-5).status == "ok"
+
+
+@pytest.mark.parametrize(("source", "tolerance"), [(0.5, 1e-3), (1, 3e-2)])
+def test_data_that_plunges_into_a_corner_is_attained(source, tolerance):
+    surface = solve_surface(film(cube(2), -exp(-300 * (x + y)), source), tolerance)
+    assert surface.status == "ok"
+    # So short a level line is straight, and meets both walls at 45°.
+    assert surface(np.array([[1e-3, 1e-3]]))[0] == pytest.approx(-np.exp(-0.6), abs=0.03)
+
+
+def test_a_loose_tolerance_opens_no_gap():
+    problem = film(cube(2), 0, 0.5, pieces={(0, 0): -0.3})
+    assert solve_surface(problem, 3e-2).status == "ok"
 
 
 def test_a_tolerance_beyond_the_budget_is_reported():
