@@ -1,20 +1,26 @@
-"""Run by pvpython: loads each state or launcher in a list, and writes down what it shows."""
+"""Run by pvpython: loads each state or launcher that it is sent, and writes down what it shows.
+
+A request is a path in JSON on a line of standard input. The reply is an exit status on a line of
+standard output, and the answer is then in the file that the argument names.
+"""
 
 import json
+import os
 import runpy
 import sys
+import traceback
 from pathlib import Path
 
 import numpy as np
-from paraview import servermanager, simple
+from paraview import simple
+from paraview.modules.vtkRemotingViews import vtkPVRenderingCapabilitiesInformation
 from vtkmodules.util.numpy_support import vtk_to_numpy
+from vtkmodules.vtkCommonCore import vtkGarbageCollector
 
 SIDE = 160
 
 
 def probe(path):
-    reset()
-    print(f"LOADING {path}", file=sys.stderr, flush=True)
     if path.endswith(".py"):
         runpy.run_path(path)
     else:
@@ -42,13 +48,6 @@ def probe(path):
         "layers": [[layer_of(each, view) for each in shown(view, "Geometry")] for view in views],
         "picture": picture_of(views[0], visible[views[0]]),
     }
-
-
-def reset():
-    """What simple.ResetSession does, without a second spent on rebuilding the Python interface."""
-    session = servermanager.ActiveConnection.Session
-    session.GetSessionProxyManager().UnRegisterProxies()
-    servermanager.vtkSMParaViewPipelineController().InitializeSession(session)
 
 
 def text_of(representation, view):
@@ -87,7 +86,21 @@ def picture_of(view, representations):
     return {"covered": covered.mean(), "border": int(covered.sum() - covered[1:-1, 1:-1].sum())}
 
 
+def probe_in_a_fork(path, answer):
+    """Starting ParaView takes seconds, and one session gets slower with every state it loads."""
+    if child := os.fork():
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    try:
+        vtkGarbageCollector.DeferredCollectionPush()  # The process ends before it is needed.
+        answer.write_text(json.dumps(probe(path)))
+        os._exit(0)
+    finally:
+        traceback.print_exc(file=sys.__stderr__)
+        os._exit(1)
+
+
 if __name__ == "__main__":
-    order, answer = map(Path, sys.argv[1:])
-    paths = json.loads(order.read_bytes())
-    answer.write_text(json.dumps({path: probe(path) for path in paths}))
+    vtkPVRenderingCapabilitiesInformation.GetLocalCapabilities()  # Or each fork would test OpenGL.
+    for line in sys.__stdin__:  # ParaView puts streams of its own in place of Python's.
+        status = probe_in_a_fork(json.loads(line), Path(sys.argv[1]))
+        print(status, file=sys.__stdout__, flush=True)

@@ -3,7 +3,9 @@
 import json
 import os
 import re
+import select
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
@@ -22,13 +24,14 @@ pytestmark = pytest.mark.skipif(
 GALLERY = PROJECT / "paraview_states" / "gallery"
 PROBE = Path(__file__).with_name("paraview_probe.py")
 AWKWARD = "moved to café"
+PATIENCE = 300  # Seconds, after which ParaView is taken to have hung.
 # A thin curve covers about a hundredth of its picture.
 LEAST_COVERED = 0.003
 # A run's states take minutes to load, so pytest's processes share them out.
 THIRDS = [slice(first, None, 3) for first in range(3)]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def display():
     """One server for all the tests: starting one for each fails now and then."""
     command = ["Xvfb", "-displayfd", "1", "-noreset", "-nolisten", "tcp"]
@@ -37,29 +40,46 @@ def display():
         server.terminate()
 
 
+@pytest.fixture(scope="session")
+def probe(display, tmp_path_factory):
+    """Says what a state or launcher shows, in a ParaView started in an unrelated folder."""
+    elsewhere = tmp_path_factory.mktemp("elsewhere")
+    answer, log = elsewhere / "answer.json", elsewhere / "stderr.txt"
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    with log.open("a") as stderr, log.open(encoding="utf-8", errors="replace") as complaints:
+        paraview = subprocess.Popen(
+            ["pvpython", "--disable-registry", "--no-mpi", PROBE, answer],
+            cwd=elsewhere,
+            env=environment | {"DISPLAY": display, "LP_NUM_THREADS": "0"},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            encoding="utf-8",
+            start_new_session=True,
+        )
+
+        def ask(path):
+            print(json.dumps(str(path)), file=paraview.stdin, flush=True)
+            if not select.select([paraview.stdout], [], [], PATIENCE)[0]:
+                os.killpg(paraview.pid, signal.SIGKILL)
+            assert (paraview.stdout.readline(), complaints.read()) == ("0\n", ""), path
+            return json.loads(answer.read_text())
+
+        yield ask
+        paraview.communicate(timeout=PATIENCE)
+        assert (paraview.returncode, complaints.read()) == (0, "")
+
+
 @pytest.fixture
-def load(display, tmp_path_factory):
-    """Loads states or launchers from an unrelated folder, checks each, and says what they show."""
+def load(probe):
+    """Loads states or launchers, checks each, and says what they show."""
 
     def load_all(paths):
         assert paths
-        elsewhere = tmp_path_factory.mktemp("elsewhere")
-        (elsewhere / "order.json").write_text(json.dumps([str(path) for path in paths]))
-        environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-        process = subprocess.run(
-            ["pvpython", "--disable-registry", PROBE, "order.json", "answer.json"],
-            cwd=elsewhere,
-            env=environment | {"DISPLAY": display, "LP_NUM_THREADS": "0"},
-            capture_output=True,
-            encoding="utf-8",
-            timeout=900,
-        )
-        complaints = re.findall(r"LOADING .*\n(?:(?!LOADING).*\n)+|\A(?!LOADING).+", process.stderr)
-        assert (process.returncode, complaints) == (0, [])
-        answers = json.loads((elsewhere / "answer.json").read_text())
+        answers = {path: probe(path) for path in paths}
         for path, seen in answers.items():
             check(seen, path)
-        return {Path(path): seen for path, seen in answers.items()}
+        return answers
 
     return load_all
 
