@@ -14,6 +14,8 @@ from stages.mesh.results import Frame, Mesh, Outline, Volume
 
 # Floats hardly compress, so zlib's higher levels cost three times as long for a few per cent.
 COMPRESSION_LEVEL = 1
+# LZ4 is ten times as fast again. Fewer tools read it, so it is kept for volumes and large meshes.
+MOST_CELLS_FOR_ZLIB = 250_000
 
 
 def to_pyvista(mesh: Mesh | Volume) -> pyvista.UnstructuredGrid | pyvista.ImageData:
@@ -37,7 +39,9 @@ def xml_bytes(mesh: Mesh | Volume) -> bytes:
     """The content of a .vtu or .vti file."""
     writer = vtkXMLImageDataWriter() if isinstance(mesh, Volume) else vtkXMLUnstructuredGridWriter()
     writer.SetInputData(to_pyvista(mesh))
-    writer.SetDataModeToBinary()
+    writer.EncodeAppendedDataOff()
+    if isinstance(mesh, Volume) or len(mesh.cells) > MOST_CELLS_FOR_ZLIB:
+        writer.SetCompressorTypeToLZ4()
     writer.SetCompressionLevel(COMPRESSION_LEVEL)
     writer.WriteToOutputStringOn()
     writer.Write()

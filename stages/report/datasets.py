@@ -7,6 +7,7 @@ import pyvista
 from vtkmodules.vtkIOXML import vtkXMLImageDataReader, vtkXMLUnstructuredGridReader
 
 from stages.report.results import Cut, Filter, Isosurfaces, Keep, Layer, Panel, Smooth
+from stages.report.thinning import is_too_fine, thinned
 
 
 class Datasets:
@@ -42,7 +43,7 @@ class Datasets:
 def _read(content: bytes, is_grid: bool) -> pyvista.DataSet:
     reader = vtkXMLImageDataReader() if is_grid else vtkXMLUnstructuredGridReader()
     reader.ReadFromInputStringOn()
-    reader.SetInputString(content.decode())
+    reader.SetInputString(content)
     reader.Update()
     return pyvista.wrap(reader.GetOutput())
 
@@ -56,7 +57,10 @@ def _filtered(dataset: pyvista.DataSet, step: Filter) -> pyvista.DataSet:
         case Cut(origin=origin, normal=normal):
             return dataset.clip(normal, origin=origin, invert=True)
         case Smooth(crease=crease):
-            return _skin(dataset).compute_normals(
+            skin = _skin(dataset)
+            if is_too_fine(skin):
+                return thinned(skin)
+            return skin.compute_normals(
                 cell_normals=False, split_vertices=True, feature_angle=crease
             )
 

@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+import pyvista
 from PIL import Image
 
 from stages.mesh.results import Mesh
@@ -11,6 +12,7 @@ from stages.problem.errors import Unavailable
 from stages.report.colours import palette
 from stages.report.models import CELLS_IN_A_LAYER, browser_models
 from stages.report.pictures import picture_files
+from stages.report.thinning import is_too_fine, thinned
 from stages.report.views import choose_views
 from tests.stages.report import samples
 
@@ -61,6 +63,21 @@ def test_a_large_mesh_is_coarsened_for_the_browser_and_keeps_its_shape():
     (ax, bx), (ay, by) = (np.diff(axis[cells], axis=1).T for axis in (x, y))
     assert len(cells) <= CELLS_IN_A_LAYER
     assert abs((ax * by - ay * bx).sum()) / 2 == pytest.approx(4, rel=0.05)
+
+
+def test_a_small_far_sphere_is_thinned_without_losing_its_shape_or_its_shading():
+    sphere = pyvista.Sphere(theta_resolution=600, phi_resolution=600)
+    sphere.clear_data()
+    directions = sphere.points / np.linalg.norm(np.asarray(sphere.points, float), axis=1)[:, None]
+    sphere.points, sphere["z"] = 5 + 1e-6 * directions, directions[:, 2]
+    fewer = thinned(sphere)
+    assert is_too_fine(sphere) and not is_too_fine(fewer)
+    points = (np.asarray(fewer.points) - 5) / 1e-6
+    np.testing.assert_allclose(np.linalg.norm(points, axis=1), 1, atol=1e-4)
+    np.testing.assert_allclose(fewer["z"], points[:, 2], atol=1e-6)
+    np.testing.assert_allclose(fewer.point_data.active_normals, points, atol=0.01)
+    volumes = np.linalg.det(points[fewer.regular_faces]) / 6
+    assert volumes.min() > -1e-9 and volumes.sum() == pytest.approx(4 * np.pi / 3, rel=0.01)
 
 
 def test_a_curve_that_goes_nowhere_can_still_be_drawn():
