@@ -15,6 +15,8 @@ from urllib.parse import quote, unquote
 import h5py
 import numpy as np
 
+from pipeline.storage import nodes
+from pipeline.storage.nodes import Node
 from pipeline.storage.plain import SCALARS, from_json, is_plain, text_key, to_json
 
 FORMAT = "metriscope"
@@ -34,7 +36,7 @@ def encode(value: Any) -> bytes:
     with h5py.File(buffer, "w") as file:
         file.attrs["format"] = FORMAT
         file.attrs["format_version"] = FORMAT_VERSION
-        _write(file, "value", value)
+        _write(file.id, "value", value)
     return buffer.getvalue()
 
 
@@ -42,10 +44,10 @@ def decode(content: bytes) -> Any:
     try:
         with h5py.File(io.BytesIO(content), "r") as file:
             require_readable(int(file.attrs["format_version"]))
-            return _read(file["value"])
+            return _read(nodes.child(file.id, "value"))
     except FormatError:
         raise
-    except (OSError, RuntimeError, LookupError, TypeError, ValueError) as error:
+    except (OSError, RuntimeError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise FormatError(f"damaged, or not an artifact ({error})") from error
 
 
@@ -57,7 +59,7 @@ def require_readable(version: int) -> None:
         )
 
 
-def _write(parent: h5py.Group, name: str, value: Any) -> None:
+def _write(parent: Node, name: str, value: Any) -> None:
     data: Any
     if isinstance(value, np.ndarray):
         kind, data = "array", value
@@ -68,22 +70,23 @@ def _write(parent: h5py.Group, name: str, value: Any) -> None:
     elif is_plain(value):
         kind, data = "json", to_json(value)
     else:
-        _write_group(parent.create_group(name, track_order=True), value)
+        _write_group(nodes.add_group(parent, name), value)
         return
-    parent.create_dataset(name, data=data).attrs["type"] = kind
+    nodes.add_attribute(nodes.add_dataset(parent, name, data), "type", kind)
 
 
-def _write_group(group: h5py.Group, value: Any) -> None:
+def _write_group(group: Node, value: Any) -> None:
     kind = type(value)
     if kind is dict:
-        group.attrs["type"] = "dict"
+        nodes.add_attribute(group, "type", "dict")
         children = {_node_name(text_key(key)): item for key, item in value.items()}
     elif kind in _SEQUENCES.values():
-        group.attrs["type"] = kind.__name__
+        nodes.add_attribute(group, "type", kind.__name__)
         children = {str(index): item for index, item in enumerate(value)}
     else:
-        group.attrs["type"] = name = f"{kind.__module__}:{kind.__name__}"
-        group.attrs["description"] = inspect.getdoc(_stored_type(name))
+        name = f"{kind.__module__}:{kind.__name__}"
+        nodes.add_attribute(group, "type", name)
+        nodes.add_attribute(group, "description", inspect.getdoc(_stored_type(name)) or "")
         children = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     for name, child in children.items():
         _write(group, name, child)
@@ -94,17 +97,19 @@ def _node_name(key: str) -> str:
     return quote(key, safe=" ") + ("%" if key in ("", ".") else "")
 
 
-def _read(node: h5py.Group | h5py.Dataset) -> Any:
-    kind = node.attrs["type"]
+def _read(node: Node) -> Any:
+    kind = nodes.attribute(node, "type")
     if kind == "array":
-        return node[...]
+        return nodes.array(node)
     if kind == "bytes":
-        return node[...].tobytes()
+        return nodes.array(node).tobytes()
     if kind == "scalar":
-        return node.asstr()[()] if node.dtype.kind == "O" else node[()].item()
+        return nodes.scalar(node)
     if kind == "json":
-        return from_json(node.asstr()[()])
-    children = {unquote(name.removesuffix("%")): _read(child) for name, child in node.items()}
+        return from_json(nodes.scalar(node))
+    children = {
+        unquote(name.removesuffix("%")): _read(child) for name, child in nodes.children(node)
+    }
     if kind == "dict":
         return children
     if kind in _SEQUENCES:
