@@ -7,6 +7,7 @@ import numpy as np
 
 from stages.metrics.results import Section, Table
 from stages.pinn.fit.results import FitStatus, Fitted
+from stages.pinn.results import History
 from stages.problem.fitting import Observations
 
 _WARNINGS: dict[FitStatus, str] = {
@@ -46,8 +47,16 @@ def fit_section(
     tables = (
         Table("fit", "Fitted values", ("unknown", "value", "std"), tuple(estimates)),
         Table("observations", "Observations, less the fit", columns, tuple(map(tuple, rows))),
+        _loss_table(fitted.history),
     )
     return Section("fit", values, headline, tables, tuple(_notes(fitted)))
+
+
+def _loss_table(history: History) -> Table:
+    """The total is left out: its weights change from one round of the fit to the next."""
+    columns = (history.steps, history.data, history.pde, history.boundary)
+    rows = tuple(zip(*(column.tolist() for column in columns)))
+    return Table("fit_losses", "The fit's losses", ("step", "data", "pde", "boundary"), rows)
 
 
 def _parameters(

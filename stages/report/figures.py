@@ -7,8 +7,9 @@ from matplotlib.axes import Axes
 
 from stages.metrics.results import Cell, Section, Table
 from stages.problem.arrays import Array
-from stages.report.charts import chart, logarithmic, png
+from stages.report.charts import chart, logarithmic, png, whole_numbers
 from stages.report.colours import SOLVER_NOISE
+from stages.report.losses import TERMS
 
 QUARTILES = ("minimum", "lower_quartile", "median", "upper_quartile", "maximum")
 MEASURES = ("area", "volume")
@@ -94,6 +95,19 @@ def _convergence(table: Table, size: str, errors: dict[str, Array]) -> bytes | N
     return png(figure)
 
 
+def _fit_losses(table: Table, _: Section) -> bytes | None:
+    terms = [term for term in table.columns if term in TERMS and (_numbers(table, term) > 0).any()]
+    if not terms:
+        return None
+    figure, plots = chart([TERMS[term] for term in terms], "step", legend=False)
+    for plot, term in zip(plots, terms):
+        losses = _numbers(table, term)
+        plot.plot(_numbers(table, "step"), np.where(losses > 0, losses, np.nan), ".-")
+        logarithmic(plot, losses)
+        whole_numbers(plot)
+    return png(figure)
+
+
 def _sweep(table: Table, section: Section) -> bytes | None:
     """A plot for each numerical result, with a line for each choice of any further settings."""
     settings = len(section.values["settings"])
@@ -150,6 +164,7 @@ FIGURES: dict[str, tuple[str, Callable[[Table, Section], bytes | None]]] = {
     "radius": ("area-and-volume", _against_radius),
     "refinement": ("convergence", _sphere_convergence),
     "surface_refinement": ("refinement", _surface_convergence),
+    "fit_losses": ("fit-losses", _fit_losses),
     "sweep": ("sweep-results", _sweep),
 }
 """By the name of a table: the name of its figure, and how that is drawn."""

@@ -32,6 +32,10 @@ CAPTIONS = {
     "convergence": "The errors of area and volume, as more directions are used.",
     "refinement": "How the baseline changes from one grid to the next.",
     "sweep-results": "The results against the setting.",
+    "fit-losses": (
+        "The fit's losses, without their weights. A fit goes in rounds, and a loss may jump where "
+        "one begins."
+    ),
     "losses": "Each seed's loss on its training points, and on points that it doesn't train on.",
     "loss-terms": "The terms of each seed's loss, without their weights.",
 }

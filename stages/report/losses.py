@@ -8,9 +8,10 @@ import numpy as np
 from stages.pinn.results import History
 from stages.report.charts import chart, logarithmic, png, whole_numbers
 
+TERMS = {"boundary": "Boundary loss", "pde": "PDE loss", "data": "Data loss"}
 FIGURES = {
     "losses": {"train": "Training loss", "test": "Test loss"},
-    "loss-terms": {"boundary": "Boundary loss", "pde": "PDE loss", "data": "Data loss"},
+    "loss-terms": TERMS,
 }
 # A longer legend wouldn't fit, and its colours would repeat.
 NAMED_SEEDS = 10
