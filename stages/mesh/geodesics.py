@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-import sympy
 
 from stages.baseline.rays.results import Fan, Geodesic, Status
-from stages.mesh.curves import place, polylines
+from stages.mesh.drawing import Coordinates, place, polylines
 from stages.mesh.results import Mesh
 from stages.pinn.geodesic.results import TrainedGeodesic
 from stages.problem.arrays import Array, Indices
@@ -17,7 +16,7 @@ _LEAP = 3.0
 
 
 def geodesic_mesh(
-    coordinates: Sequence[sympy.Symbol],
+    coordinates: Coordinates,
     placement: Placement,
     geodesic: Geodesic,
     networks: Sequence[TrainedGeodesic | None],
@@ -36,9 +35,7 @@ def geodesic_mesh(
     return polylines(positions, fields, placement.axes)
 
 
-def rays_mesh(
-    coordinates: Sequence[sympy.Symbol], placement: Placement, blocks: Sequence[Fan]
-) -> Mesh:
+def rays_mesh(coordinates: Coordinates, placement: Placement, blocks: Sequence[Fan]) -> Mesh:
     positions = [
         _without_leaps(place(coordinates, placement, fan.points), fan.status) for fan in blocks
     ]

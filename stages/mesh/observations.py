@@ -1,9 +1,8 @@
 """The observations of a fit as points, each with its distance from the fitted solution."""
 
 import numpy as np
-import sympy
 
-from stages.mesh.curves import place
+from stages.mesh.drawing import Coordinates, finite_mesh, place
 from stages.mesh.results import Mesh
 from stages.pinn.fit.results import Fitted
 from stages.problem.arrays import Array
@@ -14,7 +13,7 @@ from stages.problem.geodesics import Placement
 def track_mesh(
     fitted: Fitted,
     observations: Observations,
-    coordinates: tuple[sympy.Symbol, ...],
+    coordinates: Coordinates,
     placement: Placement,
 ) -> Mesh:
     """Points of a geodesic. `misfit` is measured in the chart's coordinates."""
@@ -25,7 +24,7 @@ def track_mesh(
 def heights_mesh(
     fitted: Fitted,
     observations: Observations,
-    coordinates: tuple[sympy.Symbol, ...],
+    coordinates: Coordinates,
     height: str,
     axes: tuple[int, ...],
 ) -> Mesh:
@@ -42,6 +41,4 @@ def _vertices(
 ) -> Mesh:
     signed = fitted.misfit[:, 0] if fitted.misfit.shape[1] == 1 else fitted.misfit
     fields = {"misfit": np.linalg.norm(fitted.misfit, axis=1), "signed_misfit": signed, **fields}
-    drawn = np.isfinite(positions).all(axis=1)
-    arrays = {name: values[drawn] for name, values in fields.items()}
-    return Mesh(positions[drawn], "vertex", np.arange(drawn.sum())[:, None], arrays, axes)
+    return finite_mesh(positions, np.arange(len(positions))[:, None], fields, axes)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from stages.baseline.rays.results import Geodesic
-from stages.metrics.results import Table
+from stages.metrics.results import QUARTILES, Table
 from stages.pinn.geodesic.results import TrainedGeodesic
 from stages.problem.arrays import Array
 
@@ -16,7 +16,6 @@ from stages.problem.arrays import Array
 _ANOTHER = 1e-3
 # The baseline's error estimate is good to about this factor, and no PINN is blamed for that much.
 _BASELINE_DOUBT = 2.0
-_QUANTILES = ("minimum", "lower_quartile", "median", "upper_quartile", "maximum")
 
 
 @dataclass(frozen=True)
@@ -121,7 +120,7 @@ def seed_tables(names: Sequence[str], scores: Sequence[Score]) -> list[Table]:
     means, spreads = [], []
     for score in scores:
         if score.errors is not None:
-            quantiles = np.quantile(score.errors, np.linspace(0, 1, len(_QUANTILES)), axis=0)
+            quantiles = np.quantile(score.errors, np.linspace(0, 1, len(QUARTILES)), axis=0)
             spreads += [(score.seed, *row) for row in zip(names, *quantiles.tolist())]
             measures = zip(names, *score.by_coordinate().values())
             means += [(score.seed, *row, score.rmse) for row in measures]
@@ -131,5 +130,5 @@ def seed_tables(names: Sequence[str], scores: Sequence[Score]) -> list[Table]:
     columns = (*key, "mae", "rmse", "max_error", "overall_rmse")
     return [
         Table("geodesic_seeds", "Each seed's error against the baseline", columns, tuple(means)),
-        Table("geodesic_errors", "Quantiles of the errors", (*key, *_QUANTILES), tuple(spreads)),
+        Table("geodesic_errors", "Quantiles of the errors", (*key, *QUARTILES), tuple(spreads)),
     ]

@@ -5,6 +5,10 @@ from typing import Any
 
 Cell = float | int | str | None
 
+# The names of columns that figures are drawn from.
+QUARTILES = ("minimum", "lower_quartile", "median", "upper_quartile", "maximum")
+MEASURES = ("area", "volume")
+
 
 @dataclass(frozen=True)
 class Table:

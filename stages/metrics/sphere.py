@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from stages.baseline.sphere.results import Event, Fault, Fronts, Grid, Integrals, Measures
-from stages.metrics.results import Section, Table
+from stages.metrics.results import MEASURES, Section, Table
 from stages.numerics.compiled import compile_formulas
 from stages.numerics.simplices import boundary_area, enclosed_volume
 from stages.problem.arrays import Array
@@ -20,7 +20,6 @@ WHAT_HAPPENS: dict[Fault, str] = {
     "singular": "the front reaches a place where the metric, or its chart, is singular",
     "unresolved": "a ray can't be followed further in double precision",
 }
-QUANTITIES = ("area", "volume")
 
 
 def sphere_section(
@@ -61,7 +60,7 @@ def _euclidean(radius: Any, dimension: int) -> tuple[Any, Any]:
 def _sizes(integrals: Integrals | None, radius: float, dimension: int) -> dict[str, float | None]:
     """Errors and differences are absolute."""
     sizes: dict[str, float | None] = {}
-    for column, (name, flat) in enumerate(zip(QUANTITIES, _euclidean(radius, dimension)), 1):
+    for column, (name, flat) in enumerate(zip(MEASURES, _euclidean(radius, dimension)), 1):
         value, error = integrals.profile[-1, column::2] if integrals else (None, None)
         sizes |= {
             name: value,
@@ -74,7 +73,7 @@ def _sizes(integrals: Integrals | None, radius: float, dimension: int) -> dict[s
 
 
 def _names(dimension: int) -> tuple[str, str]:
-    return ("circumference", "area") if dimension == 2 else QUANTITIES
+    return ("circumference", "area") if dimension == 2 else MEASURES
 
 
 def _headline(values: dict[str, Any], dimension: int) -> tuple[tuple[str, str], ...]:
@@ -85,7 +84,7 @@ def _headline(values: dict[str, Any], dimension: int) -> tuple[tuple[str, str], 
         rows = [("sphere", f"{status} from radius {values['valid_radius']:.7g}")]
     if values["conjugate_radius"] is not None:
         rows.append(("conjugate radius", f"{values['conjugate_radius']:.8g}"))
-    for key, name in zip(QUANTITIES, _names(dimension)):
+    for key, name in zip(MEASURES, _names(dimension)):
         if values[key] is not None:
             change = round(values[f"{key}_difference_percent"], 8) + 0.0  # Never "-0".
             size = f"{values[key]:.12g} ± {values[f'{key}_error']:.1e}"
@@ -102,13 +101,13 @@ def _tables(integrals: Integrals, dimension: int) -> tuple[Table, ...]:
         Table(
             "radius",
             f"{subject} against radius",
-            ("radius", *QUANTITIES, "euclidean_area", "euclidean_volume", *error_columns),
+            ("radius", *MEASURES, "euclidean_area", "euclidean_volume", *error_columns),
             tuple(map(tuple, profile.tolist())),
         ),
         Table(
             "refinement",
             f"{subject} at radius {radius[-1]:.7g}, under refinement",
-            ("directions", *QUANTITIES, *error_columns),
+            ("directions", *MEASURES, *error_columns),
             tuple((int(count), *rest) for count, *rest in integrals.refinement.tolist()),
         ),
     )

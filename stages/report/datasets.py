@@ -1,6 +1,7 @@
 """The geometry that a layer draws: VTK's counterpart of a state's readers and filters."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pyvista
@@ -20,11 +21,10 @@ class Datasets:
     def surface(self, layer: Layer, panel: Panel) -> pyvista.PolyData:
         """The layer's outer surface, stretched, and with the camera's focus at the origin."""
         surface = _skin(self._dataset(layer.source.shown, layer.filters)).copy(deep=False)
-        stretch = [axis.stretch for axis in panel.axes]
-        points = (np.asarray(surface.points, float) - layer.shift) * stretch - panel.camera.focus
-        surface.SetPoints(pyvista.vtk_points(points))
+        points = (np.asarray(surface.points, float) - layer.shift) * panel.stretch
+        surface.SetPoints(pyvista.vtk_points(points - panel.camera.focus))
         if (normals := surface.point_data.active_normals) is not None:
-            normals = np.asarray(normals) / stretch
+            normals = np.asarray(normals) / panel.stretch
             lengths = np.linalg.norm(normals, axis=1, keepdims=True)
             surface.point_data.active_normals = normals / np.where(lengths > 0, lengths, 1)
         return surface
@@ -41,7 +41,8 @@ class Datasets:
 
 
 def _read(content: bytes, is_grid: bool) -> pyvista.DataSet:
-    reader = vtkXMLImageDataReader() if is_grid else vtkXMLUnstructuredGridReader()
+    # Its type hints ask for text, but it takes bytes too.
+    reader: Any = vtkXMLImageDataReader() if is_grid else vtkXMLUnstructuredGridReader()
     reader.ReadFromInputStringOn()
     reader.SetInputString(content)
     reader.Update()

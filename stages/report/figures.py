@@ -5,14 +5,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from stages.metrics.results import Cell, Section, Table
+from stages.metrics.results import MEASURES, QUARTILES, Cell, Section, Table
 from stages.problem.arrays import Array
 from stages.report.charts import chart, logarithmic, png, whole_numbers
 from stages.report.colours import SOLVER_NOISE
 from stages.report.losses import TERMS
 
-QUARTILES = ("minimum", "lower_quartile", "median", "upper_quartile", "maximum")
-MEASURES = ("area", "volume")
 MOST_PLOTS = 12
 # Values that span more than this ratio are seen better on a logarithmic axis.
 WIDE_RANGE = 100.0

@@ -11,7 +11,7 @@ from stages.problem.arrays import Array, Indices
 from stages.report.colours import palette
 from stages.report.datasets import Datasets
 from stages.report.framing import tick_labels, ticks
-from stages.report.pictures import gather
+from stages.report.gathering import gather
 from stages.report.results import Layer, Panel, View
 
 # What the viewer turns smoothly, and what keeps a report to about a megabyte of models.
@@ -38,12 +38,11 @@ def browser_models(
 
 def _model(view: View, datasets: Datasets) -> dict[str, Any]:
     panel, legend = view.panels[0], view.legend
-    half = np.array([axis.stretch * (axis.high - axis.low) / 2 for axis in panel.axes])
-    radius = float(np.linalg.norm(half)) or 1.0
+    radius = float(np.linalg.norm(panel.half_sides)) or 1.0
     return {
         "title": panel.title + view.when,
         "toward": panel.camera.toward,
-        "half": (half / radius).tolist(),
+        "half": (panel.half_sides / radius).tolist(),
         "axes": [_scale(a.title, a.low, a.high, a.ticks) for a in panel.axes],
         "legend": _scale(legend.title, legend.low, legend.high, ticks(legend.low, legend.high)),
         "palette": _packed(255 * palette(legend.colours, UNDEFINED), "u1"),

@@ -6,6 +6,7 @@ from typing import Any
 
 from stages.geometry.results import FormulaGroup
 from stages.metrics.results import Section
+from stages.report.gathering import gather
 from stages.report.glossary import CAPTIONS, STATUSES
 from stages.report.markup import leaves, plain, render
 from stages.report.results import View
@@ -43,7 +44,7 @@ def report_file(
     """`settings` is JSON, and `states` the path to the states' folder. A failed job gives None."""
     present = [section for section in sections.values() if section]
     values = {section.name: section.values for section in present}
-    files = {path: image for some in images if some for path, image in some.items()}
+    files = gather(images)
     pictures = [(view, files.get(f"figures/{view.name}.png")) for view in views or ()]
     page = render(
         "report.html",

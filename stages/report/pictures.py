@@ -10,6 +10,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from stages.problem.errors import Unavailable
+from stages.report.gathering import gather
 from stages.report.results import View
 
 RENDERER = "stages.report.rendering"
@@ -41,11 +42,6 @@ def picture_files(
             (folder / path).write_bytes(data[path])
         _render(folder)
         return {f"figures/{path.name}": path.read_bytes() for path in sorted(folder.glob("*.png"))}
-
-
-def gather(files: Iterable[Mapping[str, bytes] | None]) -> dict[str, bytes]:
-    """The files of several jobs, of which some may have failed."""
-    return {path: content for some in files if some for path, content in some.items()}
 
 
 def _render(folder: Path) -> None:

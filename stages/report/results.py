@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from stages.problem.arrays import Array
+
 Triple = tuple[float, ...]
 
 
@@ -126,6 +130,15 @@ class Panel:
     layers: tuple[Layer, ...]
     axes: tuple[Axis, ...]
     camera: Camera
+
+    @property
+    def stretch(self) -> Triple:
+        return tuple(axis.stretch for axis in self.axes)
+
+    @property
+    def half_sides(self) -> Array:
+        """Of the stretched box."""
+        return np.array([axis.stretch * (axis.high - axis.low) / 2 for axis in self.axes])
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ class Ruler:
 
 def grid_lines(panel: Panel) -> Array:
     """Segments (k, 2, 3)."""
-    half = _half_sides(panel)
+    half = panel.half_sides
     far = -_near_corner(panel)
     segments = []
     for marked, along, wall in permutations(range(3)):
@@ -49,7 +49,7 @@ def rulers(panel: Panel) -> Iterator[Ruler]:
         direction = screen[:, index]
         outward = np.array([direction[1], -direction[0]]) / np.linalg.norm(direction)
         outward *= -np.sign(outward[0] if abs(outward[1]) < 1e-9 else outward[1])
-        edge = np.sign(outward @ screen) * _half_sides(panel)
+        edge = np.sign(outward @ screen) * panel.half_sides
         edge[index] = 0
         middle = screen @ edge
         marks = middle + np.outer(_places(panel, index), direction)
@@ -60,12 +60,8 @@ def _basis(panel: Panel) -> Array:
     return screen_basis(panel.camera.toward, panel.camera.up)
 
 
-def _half_sides(panel: Panel) -> Array:
-    return np.array([axis.stretch * (axis.high - axis.low) / 2 for axis in panel.axes])
-
-
 def _near_corner(panel: Panel) -> Array:
-    return np.copysign(_half_sides(panel), _basis(panel)[2])
+    return np.copysign(panel.half_sides, _basis(panel)[2])
 
 
 def _places(panel: Panel, index: int) -> Array:

@@ -90,7 +90,6 @@ def _lookup_table(state: State, view: View) -> Proxy:
 
 
 def _representation(state: State, source: Proxy, layer: Layer, panel: Panel, table: Proxy) -> Proxy:
-    stretch = [axis.stretch for axis in panel.axes]
     shown = state.add(
         "representations/GeometryRepresentation",
         "representations",
@@ -106,8 +105,8 @@ def _representation(state: State, source: Proxy, layer: Layer, panel: Panel, tab
         PointSize=layer.width,
         RenderPointsAsSpheres=1,
         RenderLinesAsTubes=layer.tubes,
-        Scale=stretch,
-        Position=(-np.multiply(layer.shift, stretch)).tolist(),
+        Scale=panel.stretch,
+        Position=(-np.multiply(layer.shift, panel.stretch)).tolist(),
     )
     if layer.field:
         shown.set(ColorArrayName=point_array(layer.field), LookupTable=table)
@@ -212,7 +211,7 @@ def _axes_grid(panel: Panel) -> dict[str, Any]:
         "ShowGrid": 1,
         "AxesToLabel": NEAR_EDGES if x >= 0 >= y and z >= 0 else ALL_EDGES,
         "GridColor": GRID,
-        "DataScale": [axis.stretch for axis in panel.axes],
+        "DataScale": panel.stretch,
         "UseCustomBounds": 1,
         "CustomBounds": [
             end * axis.stretch for axis in panel.axes for end in (axis.low, axis.high)

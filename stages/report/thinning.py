@@ -32,7 +32,7 @@ def thinned(sheet: pyvista.PolyData) -> pyvista.PolyData:
 
 def _facing_their_normals(sheet: pyvista.PolyData) -> pyvista.PolyData:
     """Merging turns a few triangles over, and those would be lit from behind."""
-    triangles = sheet.regular_faces
+    triangles = np.asarray(sheet.regular_faces, np.int64)
     a, b, c = np.asarray(sheet.points)[triangles.T]
     normals = np.asarray(sheet.point_data.active_normals)[triangles[:, 0]]
     turned = np.vecdot(np.cross(b - a, c - a), normals) < 0

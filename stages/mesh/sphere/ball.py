@@ -6,8 +6,8 @@ import numpy as np
 import sympy
 
 from stages.baseline.sphere.results import DistanceSamples, Layers
+from stages.mesh.drawing import Coordinates, placed_mesh
 from stages.mesh.results import Frame, Mesh, Volume
-from stages.mesh.sphere.drawing import Coordinates, drawn
 from stages.numerics.compiled import compile_formulas
 from stages.problem.arrays import Array, Indices
 from stages.problem.geodesics import Placement, Sphere
@@ -35,7 +35,7 @@ def ball_mesh(
         "scalar_curvature": compile_formulas(coordinates, curvature)(points),
     }
     cells = _stacked(layers.grid.cells, rays, len(fronts.radii))
-    return _positive(drawn(coordinates, placement, points, cells, fields))
+    return _positive(placed_mesh(coordinates, placement, points, cells, fields))
 
 
 def slice_frame(

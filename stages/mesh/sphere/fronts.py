@@ -6,9 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from stages.baseline.sphere.results import Fronts, Grid, Layers, Locus
-from stages.mesh.curves import place, polylines
+from stages.mesh.drawing import Coordinates, place, placed_mesh, polylines
 from stages.mesh.results import Frame, Mesh
-from stages.mesh.sphere.drawing import Coordinates, drawn
 from stages.numerics.simplices import enclosed_volume
 from stages.problem.arrays import Array, Mask
 from stages.problem.geodesics import Placement, Sphere
@@ -40,7 +39,7 @@ def sphere_mesh(
         points = sphere.center + sphere.radius * grid.directions
     else:
         points = _in_sight(sphere, ends, status > 0)
-    return _outward(drawn(coordinates, placement, points, grid.cells, fields))
+    return _outward(placed_mesh(coordinates, placement, points, grid.cells, fields))
 
 
 def growth_frames(
@@ -55,7 +54,7 @@ def growth_frames(
             "area_density": fronts.area_density[:, layer],
             "status": np.where(fronts.reached < radius, fronts.status, 0.0),
         }
-        mesh = _outward(drawn(coordinates, placement, points[:, layer], grid.cells, fields))
+        mesh = _outward(placed_mesh(coordinates, placement, points[:, layer], grid.cells, fields))
         frames.append(Frame("radius", radius, mesh))
     return tuple(frames)
 
@@ -82,7 +81,9 @@ def locus_mesh(coordinates: Coordinates, placement: Placement, locus: Locus | No
     found = np.isfinite(locus.radii)
     whole = found[locus.cells].all(axis=1).any()
     cells = locus.cells if whole else np.arange(len(found))[:, None]
-    return drawn(coordinates, placement, locus.points, cells, {"conjugate_radius": locus.radii})
+    return placed_mesh(
+        coordinates, placement, locus.points, cells, {"conjugate_radius": locus.radii}
+    )
 
 
 def _in_sight(sphere: Sphere, points: Array, stopped: Mask) -> Array:

@@ -7,8 +7,9 @@ import sympy
 
 from stages.baseline.rays.results import Fan, Geodesic
 from stages.baseline.sphere.results import Layers
+from stages.mesh.drawing import placed_mesh
+from stages.mesh.grids import Grid, grid_points
 from stages.mesh.results import Mesh
-from stages.mesh.sphere.drawing import drawn
 from stages.numerics.compiled import compile_formulas
 from stages.problem.arrays import Array, Indices, Mask
 from stages.problem.geodesics import Metric, Placement
@@ -34,14 +35,12 @@ def manifold_mesh(
     if extent is None:
         return None
     points = _grid(extent)
-    index = np.arange(RESOLUTION**2).reshape(RESOLUTION, RESOLUTION)
-    corners = [index[:-1, :-1], index[1:, :-1], index[1:, 1:], index[:-1, 1:]]
-    cells = np.stack(corners, axis=-1).reshape(-1, 4)
-    points = _drawn_in(points, cells, inside)
+    cells = Grid(points, np.arange(len(points)).reshape(RESOLUTION, RESOLUTION)).cells
+    points = _onto_the_wall(points, cells, inside)
     scalar = compile_formulas(metric.coordinates, curvature)(points)
     scalar[~np.isfinite(scalar)] = np.nan
     fields = {"scalar_curvature": scalar, "gaussian_curvature": scalar / 2}
-    return drawn(metric.coordinates, placement, points, cells, fields, "quad")
+    return placed_mesh(metric.coordinates, placement, points, cells, fields, "quad")
 
 
 def _inside(metric: Metric) -> Callable[[Array], Mask]:
@@ -56,8 +55,7 @@ def _points(curve: Geodesic | Fan | Layers) -> Array:
 
 
 def _grid(extent: Iterable[Sequence[float]], count: int = RESOLUTION) -> Array:
-    axes = (np.linspace(low, high, count) for low, high in extent)
-    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, 2)
+    return grid_points([np.linspace(low, high, count) for low, high in extent])
 
 
 def _extent(
@@ -89,7 +87,7 @@ def _extent(
     return extent
 
 
-def _drawn_in(points: Array, cells: Indices, inside: Callable[[Array], Mask]) -> Array:
+def _onto_the_wall(points: Array, cells: Indices, inside: Callable[[Array], Mask]) -> Array:
     """Points just outside the domain moved onto its wall, so that the rim is smooth; NaN beyond."""
     within = inside(points)
     pairs = np.vstack(

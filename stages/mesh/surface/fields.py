@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from stages.mesh.surface.grids import grid_points
+from stages.mesh.grids import grid_points
 from stages.mesh.surface.results import Delivery
 from stages.numerics.compiled import compile_formulas
 from stages.problem.arrays import Array

@@ -1,12 +1,14 @@
 """The graphs of u and of g over a domain or its sections, and the wire around them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from stages.mesh.results import Mesh, Part, Shape
+from stages.mesh.drawing import finite_mesh
+from stages.mesh.grids import Grid, grid
+from stages.mesh.results import Mesh, Part
 from stages.mesh.surface.fields import extension, fields_at
-from stages.mesh.surface.grids import Grid, grid
 from stages.mesh.surface.results import Delivery
 from stages.mesh.surface.sections import Section, sections
 from stages.numerics.compiled import compile_formulas
@@ -88,25 +90,9 @@ def _assemble(
             points.append(np.column_stack([base, heights, np.zeros(len(base))])[:, :3] + part.shift)
             fields.append(values | ({"part": np.full(len(base), float(index))} if d > 2 else {}))
     joined = {name: np.concatenate([values[name] for values in fields]) for name in fields[0]}
-    return _finite_mesh(np.concatenate(points), np.concatenate(cells), joined, parts, d)
-
-
-def _finite_mesh(
-    points: Array, cells: Indices, fields: dict[str, Array], parts: list[Part], dimension: int
-) -> Mesh:
-    """Without the points where a formula has no value, as g may not inside the domain."""
-    kept = np.isfinite(points.sum(axis=1))
-    cells = (np.cumsum(kept) - 1)[cells[kept[cells].all(axis=1)]]
-    shapes: tuple[Shape, ...] = ("vertex", "line", "triangle")
-    fields = {name: values[kept] for name, values in fields.items()}
-    return Mesh(
-        points[kept],
-        shapes[cells.shape[1] - 1],
-        cells,
-        fields,
-        parts[0].axes,
-        tuple(parts) if dimension > 2 else (),
-    )
+    # Inside the domain, g may have no value.
+    mesh = finite_mesh(np.concatenate(points), np.concatenate(cells), joined, parts[0].axes)
+    return replace(mesh, parts=tuple(parts)) if d > 2 else mesh
 
 
 def _part(delivery: Delivery, section: Section, index: int, first: Section) -> Part:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from stages.mesh.grids import grid
 from stages.mesh.results import Frame, Mesh, Volume
 from stages.mesh.surface.fields import fields_at, fields_on_grid
-from stages.mesh.surface.grids import grid
 from stages.mesh.surface.results import Delivery
 from stages.mesh.surface.sections import base_point
 from stages.problem.arrays import Array
