@@ -131,6 +131,7 @@ def _plan_inside(plan: Plan, study: GeodesicStudy, grid: Job, **rays: Any) -> No
         slices = study.slices
         inputs = {
             "coordinates": study.metric.coordinates,
+            "sphere": study.sphere,
             "samples": plan.artifact(
                 "baseline/sphere-ball", f"{SOLVERS}.distance:sample_distance", **rays
             ),

@@ -138,10 +138,8 @@ def _placement(study: Study, coordinates: tuple[sympy.Symbol, ...]) -> Placement
     texts = (view and view.position) or (not valueless and table.embedding) or table.coordinates
     texts = [*texts, "0"][:3]
     formulas = (scope.formula(f"view.position[{i}]", x, coordinates) for i, x in enumerate(texts))
-    axes = tuple(
-        text if len(text) <= _LONGEST_AXIS_LABEL and text != "0" else fallback
-        for text, fallback in zip(texts, "XYZ")
-    )
+    short = max(map(len, texts)) <= _LONGEST_AXIS_LABEL  # Formulas label all the axes, or none.
+    axes = tuple(text if short and text != "0" else letter for text, letter in zip(texts, "XYZ"))
     extent = view.extent if view else None
     if extent is not None:
         if len(coordinates) != 2:

@@ -40,6 +40,7 @@ def ball_mesh(
 
 def slice_frame(
     coordinates: Coordinates,
+    sphere: Sphere,
     samples: DistanceSamples | None,
     curvature: sympy.Expr,
     slices: Slices,
@@ -49,7 +50,7 @@ def slice_frame(
     if samples is None:
         return None
     lower, upper = samples.points.min(axis=0), samples.points.max(axis=0)
-    along, value = _cut(slices, lower, upper, index)
+    along, value = _cut(slices, np.stack([lower, sphere.center, upper]), index)
     axes, count = list(slices.axes), slices.resolution or RESOLUTION
     origin = (lower - PADDING * (upper - lower))[axes]
     spacing = (1 + 2 * PADDING) * (upper - lower)[axes] / (count - 1)
@@ -68,11 +69,15 @@ def slice_frame(
     return Frame(coordinates[along].name, value, Volume(origin, spacing, counts, fields, names))
 
 
-def _cut(slices: Slices, lower: Array, upper: Array, index: int) -> tuple[int, float]:
-    """The fourth coordinate, and its value. Even steps leave out the ball's two empty ends."""
+def _cut(slices: Slices, landmarks: Array, index: int) -> tuple[int, float]:
+    """The fourth coordinate, and its value. `landmarks` are the lower corner, centre and upper one.
+
+    Steps are even on each side of the centre, and leave out the ball's two empty ends.
+    """
     if slices.along is None:
         return slices.fixed[0]
-    steps = np.linspace(lower[slices.along], upper[slices.along], slices.count + 2)[1:-1]
+    shares = np.arange(1, slices.count + 1) / (slices.count + 1)
+    steps = np.interp(shares, (0, 0.5, 1), landmarks[:, slices.along])
     return slices.along, float((slices.values or steps)[index])
 
 

@@ -170,7 +170,9 @@ def test_slices_of_a_ball_in_the_four_sphere():
     metric, center = stereographic("xyzw"), (0.3, 0, 0, 0)
     samples = sample_distance(metric, sphere(center, 1), TOLERANCE, measured(metric, center, 1))
     slices = Slices(axes=(3, 0, 1), along=2, values=(-0.1, 0.2), resolution=24)
-    frame = slice_frame(metric.coordinates, samples, sympy.Integer(12), slices, 1)
+    ball = (metric.coordinates, sphere(center, 1), samples, sympy.Integer(12))
+    assert slice_frame(*ball, Slices(axes=(1, 2, 3), along=0, count=9), 4).value == 0.3
+    frame = slice_frame(*ball, slices, 1)
     volume = frame.mesh
     assert (frame.label, frame.value, volume.axes) == ("z", 0.2, ("w", "x", "y"))
 
