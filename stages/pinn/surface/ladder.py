@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import torch
 from torch import Tensor
@@ -26,6 +27,8 @@ _FIRST_CHECK = 100  # The root of the loss is seldom more than this many times t
 _RECHECK = 0.7  # The root of the loss must fall at least to this share before the next estimate.
 _PREFERENCE = 2  # For the widened network: its smaller residual makes its estimate the surer one.
 _WIDENED_UP_TO = 4  # In more dimensions, random units are too few to gain anything.
+_OFF_PLATEAU = 0.1  # The share of the first rung's error that a second one should leave at most.
+_RESTARTS = 3  # Together they cost about as much as the third rung.
 _FACTORISATIONS = 4
 _LATER_DAMPING = 1e-7  # About where the rung before left off.
 _TEST_POINTS = 384
@@ -52,7 +55,34 @@ _RUNGS = (
 
 
 def climb(setting: Setting) -> Iterator[Attempt]:
-    """The best network of each rung. Layers that the user sized are neither grown nor widened."""
+    """The best network of each rung.
+
+    Where no widening helps it on, a network may stay on a plateau that other first weights avoid,
+    however much it grows. So if the second rung gains little, the two are tried afresh.
+    """
+    ladder = _from_new_weights(setting)
+    yield (first := next(ladder))
+    if (best := next(ladder, None)) is None:
+        return
+    enough = max(setting.training.tolerance, _OFF_PLATEAU * first.share)
+    for _ in range(_RESTARTS if setting.domain.dimension > _WIDENED_UP_TO else 0):
+        if enough < best.share < ROUGH:
+            other = _from_new_weights(setting)
+            if (second := next(islice(other, 1, None), best)).share < best.share:
+                best, ladder = second, other
+    yield best
+    yield from ladder
+
+
+def train_as_asked(setting: Setting) -> Attempt:
+    """One network, by the user's optimisers."""
+    widths = setting.training.widths or _widths(setting, _RUNGS[3])
+    ansatz = setting.first_guess(widths, _LAYER)
+    return _train_all_weights(setting, ansatz, setting.training.steps, Schedule())
+
+
+def _from_new_weights(setting: Setting) -> Iterator[Attempt]:
+    """Layers that the user sized are neither grown nor widened."""
     given, rungs = setting.training.widths, _RUNGS if setting.thorough else _RUNGS[:-2]
     ansatz = setting.first_guess(given or _widths(setting, rungs[0]), _LAYER)
     for rung in rungs:
@@ -70,13 +100,6 @@ def climb(setting: Setting) -> Iterator[Attempt]:
             wide = _train_output_layer(setting, ansatz, rung.units)
             attempt = wide if wide.error < _PREFERENCE * attempt.error else attempt
         yield attempt
-
-
-def train_as_asked(setting: Setting) -> Attempt:
-    """One network, by the user's optimisers."""
-    widths = setting.training.widths or _widths(setting, _RUNGS[3])
-    ansatz = setting.first_guess(widths, _LAYER)
-    return _train_all_weights(setting, ansatz, setting.training.steps, Schedule())
 
 
 class StrongForm(Objective):

@@ -18,6 +18,9 @@ from stages.pinn.surface.setting import Setting
 
 # The standard deviation of a new unit's argument over the domain lies between these.
 _SPREADS = (0.3, 1.0)
+# So many new units of a deeper layer are functions of the output itself. With them the network can
+# relabel its level sets, which in many dimensions it seldom finds out how to do.
+_ALONG_OUTPUT = 4
 _ANCHORS = 512  # Points among which the new units are centred.
 _DAMPING = 1e-24  # Just above the rounding of QR, squared.
 _CHORD_STEPS = 6  # Steps on one factorisation, each a small part of its cost.
@@ -29,9 +32,12 @@ def widened(setting: Setting, ansatz: Ansatz, index: int, count: int) -> Ansatz:
     network, generator = ansatz.network, setting.generator
     matrices = layers(network.sizes, network.parameters)
     below = ansatz.inputs(setting.interior(_ANCHORS).points).values
+    output = network(below)[:, 0]
     for matrix in matrices[:index]:
         below = next(ACTIVATIONS[network.activation](below @ matrix[:, :-1].T + matrix[:, -1]))
     weights = generator.standard_normal((count, below.shape[1]))
+    if index > 0 and np.ptp(output) > 0:
+        weights[:_ALONG_OUTPUT] = np.linalg.lstsq(below - below.mean(axis=0), output)[0]
     weights *= (generator.uniform(*_SPREADS, count) / (below @ weights.T).std(axis=0))[:, None]
     biases = -(weights * below[generator.integers(_ANCHORS, size=count)]).sum(axis=1)
     matrices[index] = np.vstack([matrices[index], np.column_stack([weights, biases])])
