@@ -36,19 +36,19 @@ METRICS = {
 
 
 def endpoint_rows(options: Namespace) -> Iterator[Row]:
-    repeats, many = options.repeats, partial(_scattered, COUNT)
+    repeats = options.repeats
     for name, metric in METRICS.items():
         work = f"{COUNT:,} ray endpoints to {ENDPOINT_ERROR:.0e} on {name}"
         tuned = partial(_to_error, metric, ENDPOINT_ERROR)
-        ours = measure(partial(tuned(by_metriscope), velocities=many), repeats)
+        ours = measure(partial(tuned(by_metriscope), velocities=_scattered), repeats)
 
         sample = measure(tuned(by_scipy), repeats)
         warm = sample.warm * COUNT / SAMPLE
         scipy = replace(sample, warm=warm, cold=warm + sample.setup)
         yield comparison(work, f"SciPy, scaled from {SAMPLE} rays", scipy, ours, "100×", "")
-        diffrax = measure(partial(tuned(by_diffrax), velocities=many), repeats)
+        diffrax = measure(partial(tuned(by_diffrax), velocities=_scattered), repeats)
         yield comparison(work, "diffrax, vmap", diffrax, ours, "2×", "")
-        heyoka = _heyoka(metric, ENDPOINT_ERROR, many, repeats)
+        heyoka = _heyoka(metric, ENDPOINT_ERROR, _scattered, repeats)
         yield comparison(work, "heyoka", heyoka, ours, "", "1×")
 
 
@@ -89,7 +89,7 @@ def prepare_sphere(metric: Metric) -> Solve:
 
 def _to_error(metric: Metric, error: float, by: Callable) -> Prepare:
     """The loosest tolerance that gives this error on the sample. They differ a hundredfold."""
-    ends = partial(prepare_ends, metric, by=by, velocities=partial(_scattered, SAMPLE))
+    ends = partial(prepare_ends, metric, by=by, velocities=_sample)
     return cheapest((partial(ends, error / 2**k) for k in range(-10, 6)), error)
 
 
@@ -101,9 +101,18 @@ def _heyoka(metric: Metric, error: float, velocities: Callable, repeats: int) ->
 
 
 @cache
-def _scattered(count: int) -> np.ndarray:
-    normal = np.random.default_rng(0).normal(size=(count, 3))
+def _scattered() -> np.ndarray:
+    normal = np.random.default_rng(0).normal(size=(COUNT, 3))
     return normal / np.linalg.norm(normal, axis=1, keepdims=True)
+
+
+@cache
+def _sample() -> np.ndarray:
+    return _scattered()[_checked(COUNT)]
+
+
+def _checked(count: int) -> np.ndarray:
+    return np.random.default_rng(0).choice(count, SAMPLE, replace=False)
 
 
 @cache
@@ -121,7 +130,7 @@ def _polar(metric: Metric) -> np.ndarray:
 
 def _error(metric: Metric, velocities: Callable, ends: np.ndarray) -> float:
     """The largest, against heyoka's Taylor method at machine precision."""
-    checked = np.random.default_rng(0).choice(len(ends), SAMPLE, replace=False)
+    checked = _checked(len(ends))
     return np.abs(ends[checked] - _reference(metric)(velocities()[checked])).max()
 
 
