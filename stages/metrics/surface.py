@@ -11,7 +11,6 @@ from stages.geometry.results import Jump
 from stages.mesh.surface.results import Delivery
 from stages.metrics.results import Section, Table
 from stages.metrics.surface_errors import Distances, Heights, interior
-from stages.numerics.compiled import compile_formulas
 from stages.problem.arrays import Array
 
 if TYPE_CHECKING:
@@ -51,7 +50,7 @@ def surface_section(
     """`networks` is by seed, with None for one whose job failed."""
     if delivery is None:
         return _undelivered([s for s in (baseline, *networks.values()) if s])
-    exact, domain = _exact(delivery), delivery.problem.domain
+    exact, domain = delivery.exact_heights, delivery.problem.domain
     gauges = _Gauges(probes, Distances(domain), Distances(interior(domain)))
     methods: dict[str, dict[str, Any]] = {}
     if baseline:
@@ -84,12 +83,6 @@ def _undelivered(solutions: Sequence[Any]) -> Section:
         return unsolvable("The minimal surface leaves the stated domain of the metric.")
     reasons = dict.fromkeys(solution.reason for solution in solutions)
     return unsolvable(" ".join(["No method could give a surface.", *reasons]), "failed")
-
-
-def _exact(delivery: Delivery) -> Heights | None:
-    if delivery.exact is None:
-        return None
-    return compile_formulas(delivery.problem.coordinates, delivery.exact)
 
 
 def _method(solution: Any, gauges: _Gauges, truth: Heights | None) -> dict[str, Any]:

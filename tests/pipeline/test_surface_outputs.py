@@ -137,3 +137,23 @@ def test_no_solution_replaces_an_earlier_surface(command, tmp_path, changes):
     assert not (folder / "vtk").exists()
     with pytest.raises(LookupError, match="no_solution"):
         pipeline.load(folder).surface([0, 0])
+
+
+def test_exact_may_be_real_on_the_rim_only_up_to_rounding(tmp_path):
+    catenoid, ring = "acosh(norm(x, y))", {"center": [0, 0], "radius": 2, "inner_radius": 1}
+    study = {
+        "surface": {
+            "coordinates": ["x", "y"],
+            "ball": ring,
+            "boundary": catenoid,
+            "exact": catenoid,
+        },
+        "baseline": {"tolerance": 1e-3},
+        "pinn": {"tolerance": 1e-2, "seeds": [0]},
+    }
+    result = pipeline.run(study, tmp_path, until="metrics")
+    mesh = on_disk(result, "surface.vtu")
+    assert mesh["pinn_error"].max() < 0.05 and mesh["displacement"].max() < 0.05
+    for method in ("baseline", "pinn"):  # The wall is vertical, where estimates are hardest.
+        found = result.metrics["surface"][method]
+        assert found["error"] < 3 * found["error_estimate"] < 0.03

@@ -48,7 +48,7 @@ def check_surface(
         _check_ambient(problem, sympy.S.Zero, inside)
     _require_finite("surface.source", "it", problem.source, problem, inside)
     if exact is not None:
-        _require_finite("surface.exact", "it", exact, problem, inside)
+        _require_finite("surface.exact", "it", continued(exact), problem, inside)
         _check_exact_boundary(problem, exact)
         _check_exact_smooth(problem, exact, inside)
         _check_exact_equation(problem, exact, inside)

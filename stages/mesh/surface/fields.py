@@ -8,6 +8,7 @@ from stages.mesh.grids import grid_points
 from stages.mesh.surface.results import Delivery
 from stages.numerics.compiled import compile_formulas
 from stages.problem.arrays import Array
+from stages.problem.continuation import continued
 from stages.problem.domains import contains
 
 
@@ -33,7 +34,7 @@ def extension(delivery: Delivery) -> Callable[[Array], Array] | None:
     g = delivery.problem.boundary.everywhere
     if g is None:
         return None
-    evaluate = compile_formulas(delivery.problem.coordinates, g)
+    evaluate = compile_formulas(delivery.problem.coordinates, continued(g))
     return lambda points: np.nan_to_num(evaluate(points), nan=np.nan, posinf=np.nan, neginf=np.nan)
 
 
@@ -44,8 +45,8 @@ def _fields(delivery: Delivery, points: Array, baseline: Array | None) -> dict[s
         fields["u_pinn"] = network(points)
         fields["residual"] = network.residual(problem, points)
         truth = baseline if delivery.comparable else None
-        if delivery.exact is not None:
-            truth = compile_formulas(problem.coordinates, delivery.exact)(points)
+        if exact := delivery.exact_heights:
+            truth = exact(points)
         if truth is not None:
             fields["pinn_error"] = np.abs(fields["u_pinn"] - truth)
     u = fields[f"u_{delivery.method}"]

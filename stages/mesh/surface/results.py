@@ -1,10 +1,14 @@
 """The surface that a study delivers, with what each method made of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 import sympy
 
+from stages.numerics.compiled import compile_formulas
+from stages.problem.arrays import Array
+from stages.problem.continuation import continued
 from stages.problem.surfaces import SurfaceProblem
 
 if TYPE_CHECKING:  # The networks bring torch, which a study without them doesn't need.
@@ -31,3 +35,9 @@ class Delivery:
         chosen = self.baseline if self.method == "baseline" else self.network
         assert chosen is not None
         return chosen
+
+    @property
+    def exact_heights(self) -> Callable[[Array], Array] | None:
+        if self.exact is None:
+            return None
+        return compile_formulas(self.problem.coordinates, continued(self.exact))
