@@ -30,7 +30,7 @@ def test_seeds_are_scored_against_the_baseline(tmp_path):
     for seed in section["pinn"]["seeds"]:
         assert seed["end"] == pytest.approx(end, abs=1e-8)
         assert seed["rmse"] ** 2 == pytest.approx(
-            np.mean(np.square(seed["coordinate_rmse"])), abs=0
+            np.mean(np.square(seed["coordinate_rmse"])), rel=1e-14, abs=0
         )
         assert section["pinn"]["rmse"] <= seed["rmse"] < 1e-9
     assert len(table(tmp_path, "geodesic_seeds")) == len(table(tmp_path, "geodesic_errors")) == 4

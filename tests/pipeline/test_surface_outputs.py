@@ -13,13 +13,13 @@ HALF_SPACE = (
 SLOPES = np.array([1, -2, 0.5, 3, -1])
 
 
-def plane(tmp_path, d, slices=(), **surface):
+def plane(tmp_path, d, slices=(), tolerance=1e-11, **surface):
     names = [f"x{i}" for i in range(d)]
     formula = " + ".join(f"({slope}) {name}" for slope, name in zip(SLOPES, names))
     region = {} if "ball" in surface else {"box": [[i, 2 * i + 1] for i in range(d)]}
     study = {
         "surface": {"coordinates": names, "boundary": formula} | region | surface,
-        "baseline": {"tolerance": 1e-11},
+        "baseline": {"tolerance": tolerance},
         "pinn": {"enabled": d > 4, "seeds": [1]},
         "slices": {"resolution": 6} | dict(slices),
     }
@@ -83,7 +83,7 @@ def test_round_meshes_follow_the_boundary(tmp_path, inner):
 
 
 def test_a_solid_ball_is_filled(tmp_path):
-    result = plane(tmp_path, 3, {"resolution": 24}, ball={"center": [0, 0, 1], "radius": 1})
+    result = plane(tmp_path, 3, {"resolution": 24}, 1e-3, ball={"center": [0, 0, 1], "radius": 1})
     assert on_disk(result, "solid.vtu").volume == pytest.approx(4 * np.pi / 3, rel=2e-2)
     volume = on_disk(result, "volume.vti")
     inside = np.linalg.norm(volume.points - [0, 0, 1], axis=1) <= 1

@@ -148,7 +148,7 @@ def test_other_networks_reach_the_tolerance(settings):
         ({"steps": 3}, 1e-6),
         ({"optimizers": ("adam",), "steps": 300}, 1e-2),
         ({"optimizers": ("lbfgs",), "steps": 100}, 1e-4),
-        ({"plain": True, "widths": (16, 16), "steps": 40}, 1e-4),
+        ({"plain": True, "widths": (16, 16), "steps": 24}, 1e-4),
     ],
     ids=str,
 )
