@@ -14,7 +14,7 @@ from stages.mesh.results import Frame, Mesh, Outline, Volume
 
 # Floats hardly compress, so zlib's higher levels cost three times as long for a few per cent.
 COMPRESSION_LEVEL = 1
-# LZ4 is ten times as fast again. Fewer tools read it, so it is kept for volumes and large meshes.
+# Raw LZ4 is ten times as fast again. Fewer tools read it, so it is for volumes and large meshes.
 MOST_CELLS_FOR_ZLIB = 250_000
 
 
@@ -39,9 +39,11 @@ def xml_bytes(mesh: Mesh | Volume) -> bytes:
     """The content of a .vtu or .vti file."""
     writer = vtkXMLImageDataWriter() if isinstance(mesh, Volume) else vtkXMLUnstructuredGridWriter()
     writer.SetInputData(to_pyvista(mesh))
-    writer.EncodeAppendedDataOff()
     if isinstance(mesh, Volume) or len(mesh.cells) > MOST_CELLS_FOR_ZLIB:
+        writer.EncodeAppendedDataOff()
         writer.SetCompressorTypeToLZ4()
+    else:
+        writer.SetDataModeToBinary()
     writer.SetCompressionLevel(COMPRESSION_LEVEL)
     writer.WriteToOutputStringOn()
     writer.Write()
