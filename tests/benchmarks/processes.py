@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -14,6 +15,8 @@ import psutil
 
 PROJECT = Path(__file__).parents[2]
 SAMPLING_SECONDS = 0.05
+# Listing children reads every process. Done at each sample, it slows a run that fills the cores.
+SAMPLES_A_LISTING = 10
 
 Arguments = Sequence[str | Path]
 
@@ -57,10 +60,11 @@ def watch(arguments: Arguments) -> Usage:
     with TemporaryFile() as log:
         start, peak = perf_counter(), 0
         child = subprocess.Popen([sys.executable, *arguments], cwd=PROJECT, stdout=log, stderr=log)
+        root, samples = psutil.Process(child.pid), count()
         while child.returncode is None:
             with suppress(psutil.NoSuchProcess):
-                root = psutil.Process(child.pid)
-                tree = [root, *root.children(recursive=True)]
+                if next(samples) % SAMPLES_A_LISTING == 0:
+                    tree = [root, *root.children(recursive=True)]
                 peak = max(peak, sum(process.memory_info().rss for process in tree))
             with suppress(subprocess.TimeoutExpired):
                 child.wait(SAMPLING_SECONDS)
