@@ -8,7 +8,6 @@ from stages.mesh.grids import grid_points
 from stages.mesh.surface.results import Delivery
 from stages.numerics.compiled import compile_formulas
 from stages.problem.arrays import Array
-from stages.problem.continuation import continued
 from stages.problem.domains import contains
 
 
@@ -34,7 +33,7 @@ def extension(delivery: Delivery) -> Callable[[Array], Array] | None:
     g = delivery.problem.boundary.everywhere
     if g is None:
         return None
-    evaluate = compile_formulas(delivery.problem.coordinates, continued(g))
+    evaluate = compile_formulas(delivery.problem.coordinates, g)
     return lambda points: np.nan_to_num(evaluate(points), nan=np.nan, posinf=np.nan, neginf=np.nan)
 
 
