@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.study.files import read_text
+from pipeline.study.text import read_text
 from stages.problem.arrays import Array
 from stages.problem.errors import InputError
 
