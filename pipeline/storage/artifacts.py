@@ -20,7 +20,7 @@ from pipeline.storage.nodes import Node
 from pipeline.storage.plain import SCALARS, from_json, is_plain, text_key, to_json
 
 FORMAT = "metriscope"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # Reading an artifact imports the module of each stored type, so only these are accepted.
 _TYPE_NAME = re.compile(r"(stages\.(?:problem\.\w+|(?:\w+\.)+results)):(\w+)")
