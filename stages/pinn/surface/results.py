@@ -10,7 +10,7 @@ from stages.pinn.activations import Values
 from stages.pinn.network import Forward, layers
 from stages.pinn.results import History, Network, Status, Stop
 from stages.pinn.surface.equation import Contact, Equation
-from stages.pinn.surface.inputs import Inputs, inputs_at
+from stages.pinn.surface.inputs import Inputs, half_width, inputs_at
 from stages.problem.arrays import Array
 from stages.problem.domains import Domain
 from stages.problem.surfaces import SurfaceProblem
@@ -74,9 +74,10 @@ class Ansatz:
 
 @dataclass(frozen=True)
 class TrainedSurface:
-    """u(x), with absolute error estimates: of its RMS over the domain, and of its area.
+    """u(x), with absolute estimates of its RMS error, its largest error and its area's error.
 
-    Under `failed` and `no_solution` the area and the estimates are None.
+    `stable` says whether the second variation of the area is positive. Under `failed` and
+    `no_solution` it is None, as are the area and the estimates.
     """
 
     ansatz: Ansatz
@@ -89,6 +90,8 @@ class TrainedSurface:
     area: float | None
     area_error: float | None
     history: History
+    max_error_estimate: float | None = None
+    stable: bool | None = None
 
     @property
     def domain(self) -> Domain:
@@ -97,6 +100,14 @@ class TrainedSurface:
     def __call__(self, points: Array) -> Array:
         """The heights (m,) at points (m, d)."""
         return self.ansatz(points)
+
+    def error_estimates(self, problem: SurfaceProblem, points: Array) -> Array | None:
+        """Estimates (m,) of the absolute error in u at points (m, d); None if none is recorded."""
+        if self.max_error_estimate is None or self.error_estimate is None:
+            return None
+        depths = np.maximum(self.domain.depth(points), 0) / half_width(self.domain)
+        layer = self.max_error_estimate / (1 + 100 * depths)
+        return np.minimum(3 * self.error_estimate + layer, self.max_error_estimate)
 
     def residual(self, problem: SurfaceProblem, points: Array) -> Array:
         """What is left (m,) of the equation: in Euclidean space, −div(∇u / √(1 + |∇u|²)) − f."""

@@ -112,6 +112,7 @@ def _summary(parts: list[_Solution], seed: int) -> TrainedSurface:
     area, area_error = area_of(setting, best)
     if not math.isfinite(best.error + area):
         return failed
+    gaps = best.ansatz(setting.rim.points) - setting.rim.heights
     return replace(
         failed,
         status="ok" if stop == "tolerance" else "tolerance_not_met",
@@ -119,4 +120,8 @@ def _summary(parts: list[_Solution], seed: int) -> TrainedSurface:
         error_estimate=best.error,
         area=area,
         area_error=area_error,
+        max_error_estimate=3 * best.error + float(np.abs(gaps).max()),
+        stable=None
+        if setting.problem.density.ambient.has(setting.problem.density.height)
+        else True,
     )
