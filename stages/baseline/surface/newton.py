@@ -43,7 +43,7 @@ class Goal:
 
 @dataclass(frozen=True)
 class Minimum:
-    """`remainder` estimates the RMS size of the Newton steps not taken.
+    """`remainder` estimates the RMS size of the Newton steps not taken, and `rest` their sum.
 
     `strained` marks, for each axis, the cells that stopped the iteration early.
     """
@@ -52,6 +52,7 @@ class Minimum:
     area: float
     steps: int
     remainder: float
+    rest: Array
     work: float
     ran_away: bool
     strained: list[Mask]
@@ -67,6 +68,7 @@ def minimize(energy: Energy, start: Array, goal: Goal) -> Minimum:
     bearable = [np.maximum(1.5 * strain, most) for strain in energy.strains(state)]
     strained = [np.zeros(len(limit), dtype=bool) for limit in bearable]
     sizes: list[float] = []
+    last = np.zeros_like(start)
     while len(sizes) < _MOST_STEPS and solver.work < goal.work and state.area < ceiling:
         gradient = energy.gradient(state)
         step, damped = _descent(solver, energy.hessian(state, dual), -gradient)
@@ -74,7 +76,7 @@ def minimize(energy: Energy, start: Array, goal: Goal) -> Minimum:
             break
         # A damped step is short however far the minimum is, so it never counts as progress.
         sizes.append(max([energy.rms(energy.values(step)), *(sizes[-1:] if damped else [])]))
-        whole = energy.state(coefficients + step)
+        last, whole = step, energy.state(coefficients + step)
         found = _backtrack(energy, state, whole, coefficients, step, gradient, bearable)
         if found is None:
             break
@@ -89,8 +91,10 @@ def minimize(energy: Energy, start: Array, goal: Goal) -> Minimum:
         if len(sizes) > 1 and not damped and _remainder(sizes) <= _SETTLED * max(way, goal.error):
             break
     ran_away = bool(state.area > ceiling)
+    remainder = _remainder(sizes)
+    rest = last * (remainder / sizes[-1] if sizes and sizes[-1] else 0.0)
     return Minimum(
-        coefficients, state.area, len(sizes), _remainder(sizes), solver.work, ran_away, strained
+        coefficients, state.area, len(sizes), remainder, rest, solver.work, ran_away, strained
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stages.baseline.surface import estimates
+from stages.baseline.surface import estimates, local_errors
 from stages.baseline.surface.basis import Axes, contract
 from stages.baseline.surface.chart import pull_back, smallest_chart
 from stages.baseline.surface.data import (
@@ -22,6 +22,7 @@ from stages.baseline.surface.newton import Goal, Minimum, minimize
 from stages.baseline.surface.results import Level, SplineSurface, Status, Stop
 from stages.baseline.surface.wires import follow_wires
 from stages.numerics.walls import Walls
+from stages.problem.arrays import Array
 from stages.problem.domains import Face
 from stages.problem.surfaces import SurfaceProblem
 
@@ -44,12 +45,16 @@ _WIRE_SHARE, _CLOSEST_WIRE = 0.2, 1e-3
 
 @dataclass(frozen=True)
 class Request:
-    """`inherited` is the RMS error due to walls whose heights are solutions themselves."""
+    """`inherited` is the RMS error due to walls whose heights are solutions themselves.
+
+    `largest_inherited` is the largest error in those walls.
+    """
 
     tolerance: float
     work: float
     wire_frame: bool
     inherited: float
+    largest_inherited: float
 
 
 class Refinement:
@@ -68,7 +73,8 @@ class Refinement:
         self.gaps: dict[Face, list[Gap]] = {face: [] for face in self.shapes}
         self.suspect: list[Face] = []
         self.levels: list[Level] = []
-        self.work, self.remainder = 0.0, np.inf
+        self.splines: list[local_errors.Spline] = []
+        self.work, self.remainder, self.rest = 0.0, np.inf, self.coefficients
 
     @property
     def accuracy(self) -> estimates.Accuracy:
@@ -134,7 +140,8 @@ class Refinement:
             )
         )
         self.axes, self.coefficients, self.remainder = axes, minimum.coefficients, minimum.remainder
-        self.spread = float(np.ptp(values))
+        self.splines = [*self.splines[-2:], (axes, minimum.coefficients)]
+        self.spread, self.rest = float(np.ptp(values)), minimum.rest
         return minimum
 
     def _is_accurate(self) -> bool:
@@ -193,10 +200,24 @@ class Refinement:
             "failed", "budget", "No surface of least area was found within the budget."
         )
 
+    def _cell_errors(self) -> Array:
+        axes, request = self.axes, self.request
+        heights = self.coefficients + self.offset
+        misfits = local_errors.boundary_misfits(self.pullback, self.walls, (axes, heights))
+        unfinished = local_errors.spline_maxima((axes, self.rest))
+        errors = local_errors.convergence_errors(self.splines) + self.accuracy.noise
+        errors += local_errors.widened(axes, misfits + unfinished)
+        if request.inherited:
+            errors += local_errors.inherited_errors(
+                axes, 2 * request.inherited, request.largest_inherited
+            )
+        return errors
+
     def _result(self, status: Status, stop: Stop, reason: str) -> SplineSurface:
         domain, found = self.problem.domain, status in ("ok", "tolerance_not_met")
         # Moving the boundary by δ changes the area by at most δ for each unit of boundary.
         inherited = self.request.inherited * sum(map(domain.face_area, domain.faces))
+        errors = self._cell_errors() if found else None
         return SplineSurface(
             chart=self.pullback.chart,
             degree=self.axes[0].degree,
@@ -209,4 +230,6 @@ class Refinement:
             area=self.levels[-1].area if found else None,
             area_error=estimates.area_error(self.levels) + inherited if found else None,
             levels=tuple(self.levels),
+            max_error_estimate=None if errors is None else max(float(errors.max()), self.error),
+            cell_errors=errors,
         )

@@ -68,7 +68,9 @@ class SplineSurface:
     """u(x), with absolute error estimates: of its RMS over the domain, and of its area.
 
     Under `failed` and `no_solution` the spline is only the last iterate, and the area and the
-    estimates are None.
+    estimates are None. `cell_errors` estimates the largest error in each cell of the knots, and
+    `max_error_estimate` is the largest of them. `stable` says whether the second variation is
+    positive. Results of format 1 record none of these three.
     """
 
     chart: Chart
@@ -82,6 +84,9 @@ class SplineSurface:
     area: float | None
     area_error: float | None
     levels: tuple[Level, ...]
+    max_error_estimate: float | None = None
+    stable: bool | None = None
+    cell_errors: Array | None = None
 
     @property
     def domain(self) -> Domain:
@@ -96,6 +101,15 @@ class SplineSurface:
             chunk = slice(start, start + _CHUNK)
             heights[chunk] = spline(self.chart.parameters(points[chunk]))
         return heights
+
+    def error_estimates(self, points: Array) -> Array:
+        """Estimates (m,) of the absolute error in u at points (m, d); NaN if none is recorded."""
+        points = np.asarray(points, dtype=float)
+        if self.cell_errors is None:
+            return np.full(len(points), np.nan)
+        inner = (knots[self.degree + 1 : -self.degree - 1] for knots in self.knots)
+        cells = map(np.searchsorted, inner, self.chart.parameters(points).T)
+        return self.cell_errors[tuple(cells)]
 
     def on_grid(self, axes: Sequence[Array]) -> Array:
         """The heights on the tensor grid of `axes`, indexed in their order."""

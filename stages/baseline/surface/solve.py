@@ -29,12 +29,14 @@ def solve_surface(problem: SurfaceProblem, tolerance: float) -> SplineSurface:
     def solve(cell: SurfaceProblem, walls: Walls) -> SplineSurface:
         d, missing = cell.dimension, problem.dimension - cell.dimension
         peers = math.comb(problem.dimension, missing) * 2**missing
-        below = [part.error_estimate or 0.0 for part in parts if len(part.knots) == d - 1]
+        faces = [part for part in parts if len(part.knots) == d - 1]
+        below = [face.error_estimate or 0.0 for face in faces]
         request = Request(
             tolerance=tolerance * (_TOLERANCE_SHARES[d] if missing else 1),
             work=_WORK / peers / 2**missing,
             wire_frame=wire_frame,
             inherited=float(np.sqrt(np.mean(np.square(below)))) / 2 if below else 0.0,
+            largest_inherited=max((face.max_error_estimate or 0.0 for face in faces), default=0.0),
         )
         with np.errstate(all="ignore"):  # Trial steps may leave the metric's domain.
             parts.append(Refinement(cell, walls, request).run())
@@ -53,4 +55,6 @@ def solve_surface(problem: SurfaceProblem, tolerance: float) -> SplineSurface:
         error_estimate=None,
         area=None,
         area_error=None,
+        max_error_estimate=None,
+        cell_errors=None,
     )

@@ -1,0 +1,86 @@
+"""The largest error in each cell of the last grid, from how the grids converged around it."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+from scipy.ndimage import maximum_filter
+
+from stages.baseline.surface.basis import Axes, contract
+from stages.baseline.surface.chart import Pullback
+from stages.baseline.surface.data import faces, wall_heights
+from stages.numerics.walls import Walls
+from stages.problem.arrays import Array
+
+Spline = tuple[Axes, Array]
+
+# The error is the rest of a geometric series of differences, but within these multiples of the
+# last one. The upper is the sum for a square root, whose error falls by 0.8 from grid to grid.
+_SERIES = (0.7, 4.0)
+# A difference below this share of the one before is a coincidence: quartics fall by 1.5⁻⁵ = 0.13.
+_FASTEST_FALL = 0.1
+# An error passes through zero where its neighbours' don't, so each cell answers for this many.
+_WINDOW = 3
+
+
+def convergence_errors(splines: Sequence[Spline]) -> Array:
+    """From the solutions on successive grids, of which the last three count."""
+    axes = splines[-1][0]
+    nodes = [axis.rule[0] for axis in axes]
+    values = [_values(spline, nodes) for spline in splines[-3:]]
+    changes = [widened(axes, cell_maxima(axes, nodes, b - a)) for a, b in zip(values, values[1:])]
+    before, last = changes[0], changes[-1]
+    series = np.divide(last, before - last, out=np.full_like(last, np.inf), where=before > last)
+    return series.clip(*_SERIES) * np.maximum(last, _FASTEST_FALL * before)
+
+
+def spline_maxima(spline: Spline) -> Array:
+    """The spline's largest absolute value in each cell."""
+    nodes = [axis.rule[0] for axis in spline[0]]
+    return cell_maxima(spline[0], nodes, _values(spline, nodes))
+
+
+def boundary_misfits(pullback: Pullback, walls: Walls, spline: Spline) -> Array:
+    """How far the spline is from the boundary data, in the cells that touch the boundary."""
+    axes = spline[0]
+    result = np.zeros([axis.cells for axis in axes])
+    inside = [np.union1d(axis.dense_rule(1)[0], axis.breaks) for axis in axes]
+    for index, side in faces(axes):
+        nodes = [*inside[:index], np.array([float(side)]), *inside[index + 1 :]]
+        misfit = wall_heights(pullback, walls, (index, side), nodes) - _values(spline, nodes)
+        layer = (slice(None),) * index + ([-side],)
+        result[layer] = np.fmax(result[layer], cell_maxima(axes, nodes, misfit))
+    return result
+
+
+def inherited_errors(axes: Axes, rms: float, largest: float) -> Array:
+    """What errors of that RMS and largest size on the faces of a box become inside it.
+
+    They are averaged by a Poisson kernel, whose L² norm at depth s is about s^((1 − d)/2).
+    """
+    depths = [
+        reduce(np.minimum, (1 - a.breaks[1:] if side else a.breaks[:-1] for side in a.walls))
+        for a in axes
+    ]
+    depth = reduce(np.minimum, np.ix_(*depths)).clip(min=np.finfo(float).eps)
+    return np.minimum(largest, rms * depth ** ((1 - len(axes)) / 2))
+
+
+def cell_maxima(axes: Axes, nodes: Sequence[Array], values: Array) -> Array:
+    """The largest absolute value in each cell. An axis with a single node keeps its length."""
+    values = np.abs(values)
+    for index, (axis, t) in enumerate(zip(axes, nodes)):
+        if len(t) > 1:
+            values = np.maximum.reduceat(values, np.searchsorted(t, axis.breaks[:-1]), axis=index)
+    return values
+
+
+def widened(axes: Axes, errors: Array) -> Array:
+    """Each cell's error, or that of a neighbour if it is larger."""
+    modes = ["wrap" if axis.periodic else "nearest" for axis in axes]
+    return maximum_filter(errors, _WINDOW, mode=modes)
+
+
+def _values(spline: Spline, nodes: Sequence[Array]) -> Array:
+    axes, coefficients = spline
+    return contract([axis.basis(t) for axis, t in zip(axes, nodes)], coefficients)
