@@ -2,9 +2,8 @@
 
     ẍᵏ = gᵏˡ (½ ∂ₗgᵢⱼ − ∂ᵢgⱼₗ) vⁱ vʲ
 
-No Christoffel symbol is formed and nothing is simplified. The inverse is taken by cofactors, which
-need no pivots: a vanishing gᵢᵢ (an ergosphere, a null coordinate) does no harm, and neither do
-coordinates of very different sizes.
+No Christoffel symbol is formed and nothing is simplified. A vanishing gᵢᵢ (an ergosphere, a null
+coordinate) does no harm, and neither do coordinates of very different sizes.
 """
 
 from collections.abc import Sequence
@@ -14,12 +13,11 @@ from itertools import product
 
 import sympy
 
+from stages.numerics.inverse import Matrix, inverse_and_determinant
 from stages.numerics.program import Program, flatten
 from stages.numerics.tape import Number, dot, record, replay
 from stages.problem.geodesics import Metric
-from stages.problem.minors import adjugate_and_determinant
 
-Matrix = list[list[Number]]
 Block = tuple[int, ...]
 
 
@@ -81,9 +79,8 @@ def _invert(matrix: Matrix, blocks: list[Block]) -> tuple[Matrix, dict[Block, Nu
     inverse: Matrix = [[0.0] * len(matrix) for _ in matrix]
     determinants = {}
     for block in blocks:
-        pairs = product(enumerate(block), repeat=2)
-        entries: dict[Block, Number] = {(p, q): matrix[i][j] for (p, i), (q, j) in pairs}
-        adjugate, determinants[block] = adjugate_and_determinant(entries, len(block), sum)
-        for (p, q), cofactor in adjugate.items():
-            inverse[block[p]][block[q]] = cofactor * (1 / determinants[block])
+        entries = [[matrix[i][j] for j in block] for i in block]
+        part, determinants[block] = inverse_and_determinant(entries)
+        for (p, i), (q, j) in product(enumerate(block), repeat=2):
+            inverse[i][j] = part[p][q]
     return inverse, determinants

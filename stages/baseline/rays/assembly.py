@@ -2,9 +2,16 @@
 
 The text holds only slot numbers and the operations named here: nothing that a user typed, and no
 constant. Constants are read from a table, so metrics that differ only in them share their code.
+
+A compiler keeps what doesn't fit in registers on the stack, of which a thread may have only 512 KB.
+So a long program is written as a chain of short functions, and whatever one hands on to a later
+one lies in a scratch array on the heap.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import starmap
+from typing import Any
 
 from stages.numerics.program import Program
 from stages.numerics.tape import Number, apply
@@ -12,6 +19,9 @@ from stages.numerics.tape import Number, apply
 LANES = 8
 """Two 256-bit registers: one leaves the processor waiting, and four only compile more slowly."""
 
+# Steps in one function. At 64 bytes each, it and the function that it calls need 128 KB at most.
+_PIECE = 1000
+_PARAMETERS = "ptr %inputs, ptr %outputs, ptr noalias %constants, ptr noalias %scratch"
 _VECTOR, _MASK, _BITS = (f"<{LANES} x {kind}>" for kind in ("double", "i1", "i64"))
 _ARITHMETIC = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv"}
 _COMPARISONS = {
@@ -31,7 +41,8 @@ _C_LIBRARY = {
 # any lane of the group's first row is positive.
 _DRIVER = f"""
 declare i1 @llvm.vector.reduce.or.v{LANES}i1({_MASK})
-define void @drive(ptr %code, ptr %constants, ptr %table, i64 %rows, i64 %groups, i64 %rounds) {{
+define void @drive(
+  ptr %code, ptr %constants, ptr %scratch, ptr %table, i64 %rows, i64 %groups, i64 %rounds) {{
 entry:
   br label %group
 group:
@@ -41,7 +52,7 @@ group:
   br label %round
 round:
   %count = phi i64 [1, %group], [%counted, %round]
-  call void %code(ptr %lanes, ptr %lanes, ptr %constants)
+  call void %code(ptr %lanes, ptr %lanes, ptr %constants, ptr %scratch)
   %first = load {_VECTOR}, ptr %lanes, align 8
   %positive = fcmp ogt {_VECTOR} %first, zeroinitializer
   %wanted = call i1 @llvm.vector.reduce.or.v{LANES}i1({_MASK} %positive)
@@ -71,77 +82,122 @@ def call(name: str, program: Program, inputs: Sequence[Number]) -> list[Number]:
     return [apply(f"result {index}", results) for index in range(len(program.outputs))]
 
 
-def assemble(programs: Mapping[str, Program]) -> tuple[str, list[float]]:
-    """A module with a function (inputs, outputs, constants) for each program, and the constants."""
-    constants: list[float] = []
-    declarations: set[str] = set()
-    functions = [_Function(programs, constants, declarations).write(name) for name in programs]
-    return "\n".join([*sorted(declarations), *functions, _DRIVER]), constants
+@dataclass
+class Module:
+    """Assembly `text`, the table of `constants` that it reads, and the rows of scratch it needs."""
+
+    programs: Mapping[str, Program]
+    text: str = ""
+    constants: list[float] = field(default_factory=list)
+    scratch_rows: int = 0
+    helpers: set[str] = field(default_factory=set)
+
+    def reserve(self, rows: int) -> int:
+        """The first of this many new rows of scratch."""
+        self.scratch_rows += rows
+        return self.scratch_rows - rows
+
+
+def assemble(programs: Mapping[str, Program]) -> Module:
+    """A module with a function (inputs, outputs, constants, scratch) for each program."""
+    module = Module(programs)
+    functions = [_Function(module).write(name) for name in programs]
+    module.text = "\n".join([*sorted(module.helpers), *functions, _DRIVER])
+    return module
+
+
+def _define(name: str, lines: list[str]) -> str:
+    return "\n".join([f"define void @{name}({_PARAMETERS}) nounwind {{", *lines, "ret void", "}"])
 
 
 class _Function:
-    def __init__(
-        self, programs: Mapping[str, Program], constants: list[float], declarations: set[str]
-    ) -> None:
-        self.programs, self.constants, self.declarations = programs, constants, declarations
+    def __init__(self, module: Module) -> None:
+        self.module = module
         self.lines: list[str] = []
-        # Each slot's (kind, register). What is in memory is loaded at each use, to spare registers.
-        self.slots: list[tuple[str, str]] = []
+        # A slot is a "number" or a "mask" with its register, or an array with a row in it.
+        # What is in memory is loaded at each use, to spare registers.
+        self.slots: list[tuple[str, Any]] = []
+        self.addresses: dict[tuple[str, int], str] = {}
 
     def write(self, name: str) -> str:
-        program = self.programs[name]
-        self.slots = [("memory", self._row("%inputs", row)) for row in range(program.inputs)]
-        for step in program.steps:
-            self.slots.append(
-                self._constant(step) if isinstance(step, float) else self._step(*step)
-            )
-        self._store(program.outputs, "%outputs")
-        head = f"define void @{name}(ptr %inputs, ptr %outputs, ptr noalias %constants) nounwind {{"
-        return "\n".join([head, *self.lines, "ret void", "}"])
+        program = self.module.programs[name]
+        steps = program.steps
+        last_use = {
+            slot: index
+            for index, step in enumerate([*steps, ("return", program.outputs)])
+            if not isinstance(step, float)
+            for slot in step[1]
+        }
+        self.slots = [("%inputs", row) for row in range(program.inputs)]
+        pieces = []
+        for first in range(0, len(steps) + 1, _PIECE):
+            self.lines, self.addresses = [], {}
+            for step in steps[first : first + _PIECE]:
+                self.slots.append(
+                    self._constant(step) if isinstance(step, float) else self._step(*step)
+                )
+                if last_use.get(len(self.slots) - 1, 0) >= first + _PIECE:
+                    self._hand_on(len(self.slots) - 1)
+            pieces.append(self.lines)
+        self._store(program.outputs, "%outputs", 0)
+        if len(pieces) == 1:
+            return _define(name, self.lines)
+        named = {f"{name}.{index}": lines for index, lines in enumerate(pieces)}
+        chain = [f"call void @{piece}({_PARAMETERS})" for piece in named]
+        return "\n".join(starmap(_define, [*named.items(), (name, chain)]))
 
     def _emit(self, instruction: str) -> str:
         register = f"%r{len(self.lines)}"
         self.lines.append(f"{register} = {instruction}")
         return register
 
-    def _row(self, pointer: str, row: int) -> str:
-        return self._emit(f"getelementptr {_VECTOR}, ptr {pointer}, i64 {row}")
+    def _address(self, array: str, row: int) -> str:
+        if (array, row) not in self.addresses:
+            kind = "double" if array == "%constants" else _VECTOR
+            self.addresses[array, row] = self._emit(f"getelementptr {kind}, ptr {array}, i64 {row}")
+        return self.addresses[array, row]
 
-    def _store(self, slots: Sequence[int], pointer: str) -> None:
+    def _store(self, slots: Sequence[int], array: str, first: int) -> None:
         values = [self._number(slot) for slot in slots]  # All first: the rows may be the inputs.
-        for row, value in enumerate(values):
-            self.lines.append(f"store {_VECTOR} {value}, ptr {self._row(pointer, row)}, align 8")
+        for row, value in enumerate(values, first):
+            self.lines.append(f"store {_VECTOR} {value}, ptr {self._address(array, row)}, align 8")
 
-    def _constant(self, value: float) -> tuple[str, str]:
-        self.constants.append(value)
-        offset = len(self.constants) - 1
-        return "constant", self._emit(f"getelementptr double, ptr %constants, i64 {offset}")
+    def _hand_on(self, slot: int) -> None:
+        """Move a slot from its register to where a later function can read it."""
+        if self.slots[slot][0] in ("number", "mask"):
+            row = self.module.reserve(1)
+            self._store([slot], "%scratch", row)
+            self.slots[slot] = "%scratch", row
+
+    def _constant(self, value: float) -> tuple[str, int]:
+        self.module.constants.append(value)
+        return "%constants", len(self.module.constants) - 1
 
     def _number(self, slot: int) -> str:
-        kind, register = self.slots[slot]
-        if kind == "memory":
-            return self._emit(f"load {_VECTOR}, ptr {register}, align 8")
+        kind, place = self.slots[slot]
+        if kind == "number":
+            return str(place)
         if kind == "mask":
-            return self._emit(f"uitofp {_MASK} {register} to {_VECTOR}")
-        if kind == "constant":
-            scalar = self._emit(f"load double, ptr {register}")
+            return self._emit(f"uitofp {_MASK} {place} to {_VECTOR}")
+        if kind == "%constants":
+            scalar = self._emit(f"load double, ptr {self._address(kind, place)}")
             first = self._emit(f"insertelement {_VECTOR} poison, double {scalar}, i32 0")
             everywhere = f"<{LANES} x i32> zeroinitializer"
             return self._emit(f"shufflevector {_VECTOR} {first}, {_VECTOR} poison, {everywhere}")
-        return register
+        return self._emit(f"load {_VECTOR}, ptr {self._address(kind, place)}, align 8")
 
     def _mask(self, slot: int) -> str:
         kind, register = self.slots[slot]
         if kind == "mask":
-            return register
+            return str(register)
         return self._emit(f"fcmp une {_VECTOR} {self._number(slot)}, zeroinitializer")
 
-    def _step(self, operation: str, slots: tuple[int, ...]) -> tuple[str, str]:
+    def _step(self, operation: str, slots: tuple[int, ...]) -> tuple[str, Any]:
         match operation.split():
             case ["call", name]:
-                return "results", self._call(name, slots)
+                return "%scratch", self._call(name, slots)
             case ["result", index]:
-                return "memory", self._row(self.slots[slots[0]][1], int(index))
+                return "%scratch", self.slots[slots[0]][1] + int(index)
             case ["where"]:
                 choices = ", ".join(f"{_VECTOR} {self._number(slot)}" for slot in slots[1:])
                 return "number", self._emit(f"select {_MASK} {self._mask(slots[0])}, {choices}")
@@ -156,13 +212,15 @@ class _Function:
             return "mask", self._emit(f"fcmp {relation} {_VECTOR} {', '.join(numbers)}")
         return "number", self._arithmetic(operation, numbers)
 
-    def _call(self, name: str, slots: tuple[int, ...]) -> str:
-        rows = self._emit(
-            f"alloca {_VECTOR}, i64 {max(len(slots), len(self.programs[name].outputs))}"
+    def _call(self, name: str, slots: tuple[int, ...]) -> int:
+        """The first row of the results, in scratch."""
+        first = self.module.reserve(max(len(slots), len(self.module.programs[name].outputs)))
+        self._store(slots, "%scratch", first)
+        rows = self._address("%scratch", first)
+        self.lines.append(
+            f"call void @{name}(ptr {rows}, ptr {rows}, ptr %constants, ptr %scratch)"
         )
-        self._store(slots, rows)
-        self.lines.append(f"call void @{name}(ptr {rows}, ptr {rows}, ptr %constants)")
-        return rows
+        return first
 
     def _arithmetic(self, operation: str, numbers: list[str]) -> str:
         operands = f"{_VECTOR} {', '.join(numbers)}"
@@ -185,13 +243,21 @@ class _Function:
         return self._lane_by_lane(_C_LIBRARY[operation], numbers)
 
     def _lane_by_lane(self, function: str, numbers: list[str]) -> str:
+        """A call of the C library for each lane, in a function of its own with its own stack."""
+        inner, names = _Function(self.module), [f"%x{k}" for k in range(len(numbers))]
         vector = "poison"
         for lane in range(LANES):
-            scalars = [self._emit(f"extractelement {_VECTOR} {x}, i32 {lane}") for x in numbers]
-            result = self._external(function, "double", scalars)
-            vector = self._emit(f"insertelement {_VECTOR} {vector}, double {result}, i32 {lane}")
-        return vector
+            scalars = [inner._emit(f"extractelement {_VECTOR} {x}, i32 {lane}") for x in names]
+            result = inner._external(function, "double", scalars)
+            vector = inner._emit(f"insertelement {_VECTOR} {vector}, double {result}, i32 {lane}")
+        head = f"define {_VECTOR} @each.{function}({_typed(_VECTOR, names)}) nounwind {{"
+        self.module.helpers.add("\n".join([head, *inner.lines, f"ret {_VECTOR} {vector}", "}"]))
+        return self._emit(f"call {_VECTOR} @each.{function}({_typed(_VECTOR, numbers)})")
 
     def _external(self, function: str, kind: str, arguments: list[str]) -> str:
-        self.declarations.add(f"declare {kind} @{function}({', '.join([kind] * len(arguments))})")
-        return self._emit(f"call {kind} @{function}({', '.join(f'{kind} {x}' for x in arguments)})")
+        self.module.helpers.add(f"declare {kind} @{function}({', '.join([kind] * len(arguments))})")
+        return self._emit(f"call {kind} @{function}({_typed(kind, arguments)})")
+
+
+def _typed(kind: str, arguments: list[str]) -> str:
+    return ", ".join(f"{kind} {argument}" for argument in arguments)

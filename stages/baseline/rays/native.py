@@ -17,7 +17,7 @@ from stages.problem.arrays import Array
 
 # Lines of assembly. Past this (a full 7 × 7 metric) optimising costs more than it saves.
 _MOST_OPTIMISED = 40_000
-_Driver = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3, *[ctypes.c_int64] * 3)
+_Driver = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4, *[ctypes.c_int64] * 3)
 
 
 class Native:
@@ -25,9 +25,9 @@ class Native:
 
     def __init__(self, programs: Mapping[str, Program]) -> None:
         self.programs = programs
-        text, constants = assemble(programs)
-        self._constants = np.array(constants)
-        self._engine = _compile(text)  # It owns the code.
+        module = assemble(programs)
+        self._constants, self._scratch_rows = np.array(module.constants), module.scratch_rows
+        self._engine = _compile(module.text)  # It owns the code.
         self._addresses = {name: self._engine.get_function_address(name) for name in programs}
         self._drive = _Driver(self._engine.get_function_address("drive"))
 
@@ -36,21 +36,19 @@ class Native:
         groups, rows, lanes = table.shape
         assert groups and rows >= self.rows(name) and lanes == LANES
         assert table.flags.c_contiguous and table.dtype == float
-        constants = self._constants.ctypes.data
-        self._drive(self._addresses[name], constants, table.ctypes.data, rows, groups, rounds)
+        scratch = np.empty((self._scratch_rows + 1) * LANES)  # Each thread needs its own.
+        aligned = scratch.ctypes.data + -scratch.ctypes.data % (LANES * scratch.itemsize)
+        pointers = self._addresses[name], self._constants.ctypes.data, aligned, table.ctypes.data
+        self._drive(*pointers, rows, groups, rounds)
 
     def at_a_point(self, name: str) -> Callable[[Array], Array]:
-        """The program at one point, for one thread. A call overwrites the last result."""
-        program, table = self.programs[name], np.empty((1, self.rows(name), LANES))
-        inputs, outputs = table[0, : program.inputs].T, table[0, : len(program.outputs), 0]
-        pointers = self._addresses[name], self._constants.ctypes.data, table.ctypes.data
+        return lambda point: self.evaluate(name, point[None])[0]
 
-        def evaluate(point: Array) -> Array:
-            inputs[:] = point
-            self._drive(*pointers, 0, 1, 1)
-            return outputs
-
-        return evaluate
+    def evaluate(self, name: str, inputs: Array) -> Array:
+        """The program's outputs (m, outputs) for each row of `inputs`."""
+        table = to_lanes(np.pad(inputs, ((0, 0), (0, self.rows(name) - inputs.shape[1])))).copy()
+        self.run(name, table)
+        return from_lanes(table, len(inputs))[:, : len(self.programs[name].outputs)]
 
     def rows(self, name: str) -> int:
         return max(self.programs[name].inputs, len(self.programs[name].outputs))
