@@ -56,15 +56,20 @@ class Program:
     outputs: tuple[int, ...]
 
 
-def flatten(symbols: Sequence[sympy.Symbol], formulas: Sequence[sympy.Basic]) -> Program:
-    builder = _Builder(symbols)
+def flatten(
+    symbols: Sequence[sympy.Symbol],
+    formulas: Sequence[sympy.Basic],
+    largest_unrolled: int = _LARGEST_UNROLLED_POWER,
+) -> Program:
+    """The program that evaluates the formulas. Powers up to `largest_unrolled` become products."""
+    builder = _Builder(symbols, largest_unrolled)
     outputs = tuple(builder.slot(formula) for formula in formulas)
     return Program(len(symbols), tuple(builder.steps), outputs)
 
 
 class _Builder:
-    def __init__(self, symbols: Sequence[sympy.Symbol]) -> None:
-        self.inputs = len(symbols)
+    def __init__(self, symbols: Sequence[sympy.Symbol], largest_unrolled: int) -> None:
+        self.inputs, self.largest_unrolled = len(symbols), largest_unrolled
         self.slots: dict[sympy.Basic, int] = {symbol: i for i, symbol in enumerate(symbols)}
         self.steps: dict[Step, int] = {}
 
@@ -144,7 +149,7 @@ class _Builder:
         return self._fold("multiply", [self.slot(factor) for factor in factors])
 
     def _power(self, base: sympy.Expr, exponent: sympy.Expr) -> int:
-        unrolled = exponent.is_Rational and 0 < abs(exponent.p) <= _LARGEST_UNROLLED_POWER
+        unrolled = exponent.is_Rational and 0 < abs(exponent.p) <= self.largest_unrolled
         if not unrolled or exponent.q > 2:
             return self._apply("power", self.slot(base), self.slot(exponent))
         root = self.slot(base) if exponent.q == 1 else self._apply("sqrt", self.slot(base))

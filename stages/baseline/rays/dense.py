@@ -8,8 +8,6 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebpts2, chebvander
 from scipy.integrate import DOP853
 
-from stages.baseline.rays.lookahead import NARROWEST
-from stages.baseline.rays.native import Native
 from stages.baseline.rays.step import KINK_TOLERANCE, compile_rays
 from stages.baseline.rays.stopping import Survey
 from stages.problem.arrays import Array
@@ -34,7 +32,7 @@ def integrate(metric: Metric, problem: InitialValues, tolerance: float, budget: 
     """The steps up to `problem.tau`, or as far as they get. That τ must not lie past a stop."""
     n = metric.dimension
     knots, states, series = [0.0], [np.concatenate([problem.start, problem.velocity])], []
-    steps = _steps(compile_rays(metric, False), states[0], problem.tau, tolerance)
+    steps = _steps(metric, states[0], problem.tau, tolerance)
     with np.errstate(all="ignore"):  # A trial step may end where g is undefined; SciPy refuses it.
         for solver in islice(steps, budget if problem.tau else 0):
             taus = knots[-1] + (solver.t - knots[-1]) * (1 + _NODES) / 2
@@ -45,9 +43,10 @@ def integrate(metric: Metric, problem: InitialValues, tolerance: float, budget: 
     return Steps(np.array(knots), np.array(states), np.reshape(series, (-1, len(_NODES), n)))
 
 
-def _steps(native: Native, state: Array, end: float, tolerance: float) -> Iterator[DOP853]:
+def _steps(metric: Metric, state: Array, end: float, tolerance: float) -> Iterator[DOP853]:
     """The solver after each step. Errors are weighed just as they are in a batch of rays."""
     n, longest = len(state) // 2, _LONGEST_STEP * end
+    native = compile_rays(metric, False)
     force, look = native.at_a_point("force"), native.at_a_point("survey")
 
     def slope(_: float, state: Array) -> Array:
@@ -59,13 +58,13 @@ def _steps(native: Native, state: Array, end: float, tolerance: float) -> Iterat
     def advance(solver: DOP853, seen: Survey, tolerance: float) -> bool:
         allowed = max(tolerance, seen.noise) / np.sqrt(seen.weights)
         solver.rtol, solver.atol = 0.0, np.concatenate([np.full(n, np.inf), allowed])
-        solver.max_step = np.clip(seen.clearance, NARROWEST * longest, longest)
+        solver.max_step = min(seen.longest_step(end), longest)
         solver.step()
         return solver.status != "failed"
 
     solver = start(0.0, state, longest)
     while solver.status == "running":
-        seen = Survey.unpack(look(solver.y).tolist(), n)
+        seen = Survey.unpack(look(solver.y).tolist(), metric)
         if seen.blurred:
             return
         if not advance(solver, seen, tolerance):

@@ -11,7 +11,6 @@ from scipy.integrate import DOP853
 
 from stages.baseline.rays.assembly import call
 from stages.baseline.rays.elementary import expand
-from stages.baseline.rays.lookahead import NARROWEST
 from stages.baseline.rays.native import Native
 from stages.baseline.rays.results import Status
 from stages.baseline.rays.stopping import EPSILON, Survey, strain, survey, verdict
@@ -102,26 +101,26 @@ def _attempt(equations: _Equations, lane: list[Number]) -> list[Number]:
     tau, target = lane[TAU], lane[TARGET]
     running = (lane[STATUS] < Status.LEFT_DOMAIN) & (tau < target)
     x, v, force, seen = equations.split(lane)
-    before = Survey.unpack(seen, n)
-    wanted = minimum(lane[STEP], lane[MAX_STEP])
-    furthest = minimum(target, tau + maximum(before.clearance, NARROWEST * lane[MAX_STEP]))
-    end = minimum(tau + wanted, furthest)
+    before = Survey.unpack(seen, equations.metric)
+    wanted = minimum(minimum(lane[STEP], lane[MAX_STEP]), before.longest_step(target))
+    end = minimum(tau + wanted, target)
     length = end - tau
 
     positions, velocities, stages = _stages(equations, x, v, force, length)
     sight = equations.look(positions, velocities)
-    after = Survey.unpack(sight, n)
+    after = Survey.unpack(sight, equations.metric)
 
     tolerance = maximum(lane[TOLERANCE], before.noise)
     tolerance = where(length < _KINK_STEP * tau, maximum(tolerance, KINK_TOLERANCE), tolerance)
     weights = after.weights + _field_weights(after.weights, positions[n:], velocities[n:], end)
     excess = length * _error(stages, weights) / tolerance
-    strained = strain(before, after, margins, length)
+    leapt = after.leapt(length, target)
+    strained = where(leapt, float("nan"), strain(before, after, margins, length))
     finite = sum(map(abs, positions + stages[-1])) < float("inf")
     taken = running & finite & (excess <= 1) & (strained <= 1)
 
     step = length * _factor(where(finite, excess, float("nan")), strained)
-    step = where(taken & (tau + wanted > furthest), maximum(step, wanted), step)
+    step = where(taken & (tau + wanted > target), maximum(step, wanted), step)
     stuck = running & ((step < SHORTEST_STEP * maximum(tau, EPSILON * target)) | before.blurred)
     taken = taken & ~stuck
     attempts = lane[ATTEMPTS] + where(running, 1.0, 0.0)

@@ -15,12 +15,12 @@ from functools import reduce
 from itertools import product
 from operator import and_, or_
 
-from stages.baseline.rays.lookahead import clearance
 from stages.baseline.rays.results import Status
 from stages.numerics.connection import LocalMetric, local_metric
+from stages.numerics.indicators import clearance, indicators
 from stages.numerics.program import flatten
 from stages.numerics.tangents import tangent_program
-from stages.numerics.tape import Number, dot, maximum, minimum, replay, where
+from stages.numerics.tape import Number, dot, maximum, minimum, replay, sqrt, where
 from stages.problem.geodesics import Metric
 
 EPSILON = sys.float_info.epsilon
@@ -33,10 +33,17 @@ _ABRUPT = 1e-3
 _CLOSING = 1e-3
 # A determinant that changes by this share in no time has jumped. Rounding does far less.
 _LEAST_JUMP = 1e-4
+# The same for an entry of g at a change of case. A smaller jump turns a ray by less than this.
+_LEAST_ENTRY_JUMP = 1e-10
 # Past this size, or its reciprocal, the powers of w in the geodesic equation overflow.
 _EXTREME = 1e100
 # The slowest motion, as a share of light's speed squared, that is still followed to its own digits.
 _SLOWEST = 1e-8
+# A step is at most these multiples of the clearance at its start and at its end. One that crosses
+# a simple zero of an indicator is at least twice the clearance at one of its ends.
+_CLEARANCE_AHEAD, _CLEARANCE_BEHIND = 0.6, 1.6
+# A step of this many roundings, of τ and of the position, is always allowed, and crosses the zero.
+_CROSSING_ROUNDINGS = 64
 
 
 @dataclass(frozen=True)
@@ -44,32 +51,48 @@ class Survey:
     """What a ray sees from one point. `values` and `rates` hold w and w′/w, determinants first.
 
     `noise` is the relative change that rounding makes in the determinants, and so in the forces:
-    no step can be more accurate. `margin_noise` is the same for the margins. `clearance`
-    is the longest step that leaps over no narrow feature.
+    no step can be more accurate. `margin_noise` is the same for the margins. `clearance` is the
+    time to the nearest feature of the formulas, ahead or behind (see numerics/indicators.py), and
+    `blur` is the time that the ray takes to cross the rounding of its position. Of each entry of g
+    that could jump, `entries` holds the value, its rate of change and the least jump that counts.
     Σ weightsᵢ δvᵢ² is the squared relative size of an error δv in the velocity.
     """
 
     noise: Number
     margin_noise: Number
     clearance: Number
+    blur: Number
     weights: list[Number]
     values: list[Number]
     rates: list[Number]
+    entries: list[Number]
 
     def pack(self) -> list[Number]:
-        scalars = [self.noise, self.margin_noise, self.clearance]
-        return scalars + self.weights + self.values + self.rates
+        scalars = [self.noise, self.margin_noise, self.clearance, self.blur]
+        return scalars + self.weights + self.values + self.rates + self.entries
 
     @staticmethod
-    def unpack(numbers: list[Number], dimension: int) -> "Survey":
-        noise, margin_noise, ahead, *rest = numbers
-        weights, watched = rest[:dimension], rest[dimension:]
-        half = len(watched) // 2
-        return Survey(noise, margin_noise, ahead, weights, watched[:half], watched[half:])
+    def unpack(numbers: list[Number], metric: Metric) -> "Survey":
+        noise, margin_noise, ahead, blur, *rest = numbers
+        n, end = metric.dimension, len(rest) - 3 * len(_piecewise_entries(metric))
+        half = (n + end) // 2
+        parts = rest[:n], rest[n:half], rest[half:end], rest[end:]
+        return Survey(noise, margin_noise, ahead, blur, *parts)
 
     @property
     def blurred(self) -> Number:
         return (self.noise > _NOISE_LIMIT) | (self.margin_noise > _MARGIN_NOISE_LIMIT)
+
+    def longest_step(self, end: Number) -> Number:
+        """The longest step from here that stops short of every feature, on the way to τ = `end`."""
+        return maximum(_CLEARANCE_AHEAD * self.clearance, self._crossing(end))
+
+    def leapt(self, length: Number, end: Number) -> Number:
+        """Whether a step of this length, which ended here, may have leapt over a feature."""
+        return length > maximum(_CLEARANCE_BEHIND * self.clearance, 2 * self._crossing(end))
+
+    def _crossing(self, end: Number) -> Number:
+        return _CROSSING_ROUNDINGS * (EPSILON * end + self.blur)
 
 
 def survey(metric: Metric, point: list[Number], velocity: list[Number]) -> Survey:
@@ -82,14 +105,31 @@ def survey(metric: Metric, point: list[Number], velocity: list[Number]) -> Surve
     ]
     cancellation = sum(abs(g.inverse[i][j] * g.matrix[i][j]) for block in pairs for i, j in block)
     margins, margin_gradients = _margins(metric, point)
+    weights = _error_weights(g, velocity)
+    found = indicators(metric.coordinates, (*metric.matrix, *metric.domain))
+    entries = []
+    for i, j in _piecewise_entries(metric):
+        size = abs(g.matrix[i][j]) + sqrt(abs(g.matrix[i][i] * g.matrix[j][j]))
+        rate = dot([slope[i][j] for slope in g.slopes], velocity)
+        entries += [g.matrix[i][j], rate, _LEAST_ENTRY_JUMP * size]
     return Survey(
         noise=_rounding(gradients, point) + EPSILON * cancellation / metric.dimension,
         margin_noise=_rounding(margin_gradients, point),
-        clearance=clearance(metric, point, velocity),
-        weights=_error_weights(g, velocity),
+        clearance=clearance(found, point, velocity),
+        blur=EPSILON * sqrt(dot(weights, [x * x for x in point])),
+        weights=weights,
         values=[*g.determinants.values(), *margins],
         rates=[dot(gradient, velocity) for gradient in gradients + margin_gradients],
+        entries=entries,
     )
+
+
+def _piecewise_entries(metric: Metric) -> list[tuple[int, int]]:
+    """The places on and above the diagonal of g where the formula isn't surely continuous."""
+    found = indicators(metric.coordinates, (*metric.matrix, *metric.domain))
+    places = product(range(metric.dimension), repeat=2)
+    continuous = found.continuous[len(found.kinds) :]
+    return [(i, j) for (i, j), surely in zip(places, continuous) if i <= j and not surely]
 
 
 def strain(before: Survey, after: Survey, margins: int, length: Number) -> Number:
@@ -99,7 +139,14 @@ def strain(before: Survey, after: Survey, margins: int, length: Number) -> Numbe
     change = sum(abs(new / old - 1) for old, new in zip(before.values[blocks], after.values))
     explained = 4 * (length * sum(map(abs, before.rates + after.rates)) + before.noise)
     bend = length * sum(abs(new - old) for old, new in zip(before.rates, after.rates))
-    return where(same_signs & (change < explained + _LEAST_JUMP), bend, float("nan"))
+    regular = same_signs & (change < explained + _LEAST_JUMP)
+    for row in range(0, len(before.entries), 3):
+        (old, old_rate, least), (new, new_rate, _) = (
+            s.entries[row : row + 3] for s in (before, after)
+        )
+        drift = 4 * (length + before.blur) * (abs(old_rate) + abs(new_rate))
+        regular &= abs(new - old) <= drift + least
+    return where(regular, bend, float("nan"))
 
 
 def verdict(last: Survey, tried: Survey, margins: int, step: Number, tau: Number) -> Number:

@@ -1,0 +1,185 @@
+"""The inner parts of a formula that show, from afar, where it has a narrow feature.
+
+Sums and products of smooth functions hide nothing between samples. Any other operation is close to
+a polynomial of low degree while its argument changes by less than the distance to the operation's
+own singularity. So each has an *indicator* u, and a feature of the formula lies where some u is
+near zero. For exp(−r²/w²) it is r²/w², which points to the bump from where the bump itself has
+underflowed. A region or a step is resolved if no indicator changes there by much more than its
+`distance`.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from math import inf, pi
+from typing import Literal
+
+import sympy
+
+from stages.numerics.program import Program, flatten
+from stages.numerics.tangents import tangent_program
+from stages.numerics.tape import Number, Value, apply, record, replay, where
+
+Kind = Literal["pole", "switch", "layer", "wave"]
+"""At u = 0 lies a pole or a branch point, a change of case, or a layer about one unit wide. A wave
+has a crest every few units of u."""
+
+LAYER_WIDTH = 1.5
+"""About the distance from the real line to the poles of tanh, which is π/2."""
+_HIGH_POWER = 16  # From here on, a power such as cos(x)^100 is as narrow as an exponential.
+
+_LAYERS = ("exp", "sinh", "cosh", "tanh", "erf", "arctan", "arcsinh")
+_COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
+_JUMPS = ("where", "sign", "floor", "ceil", "arctan2")
+_KEEPING_POSITIVE = ("add", "multiply", "divide", "sqrt")
+
+
+@dataclass(frozen=True)
+class Indicators:
+    """`program` gives the m indicators, then whether each is in use, then the formulas themselves.
+
+    An indicator is out of use in a case of `piecewise` that isn't taken. `continuous` says, of each
+    indicator and then of each formula, that it can't jump.
+    """
+
+    program: Program
+    kinds: tuple[Kind, ...]
+    continuous: tuple[bool, ...]
+
+
+def distance(kind: Kind, size: Number) -> Number:
+    """How far an indicator of this absolute value is from its operation's singularity."""
+    return {"layer": size + LAYER_WIDTH, "wave": 0 * size + LAYER_WIDTH}.get(kind, size)
+
+
+@lru_cache(maxsize=64)
+def indicators(symbols: tuple[sympy.Symbol, ...], formulas: tuple[sympy.Expr, ...]) -> Indicators:
+    program = flatten(symbols, formulas, largest_unrolled=_HIGH_POWER - 1)
+    found: dict[tuple[Kind, Number], Number] = {}
+
+    def trace(inputs: list[Number]) -> list[Number]:
+        graph = _Graph(program, inputs)
+        for slot, in_use in graph.uses().items():
+            for kind, indicator, condition in graph.indicators(slot):
+                if isinstance(indicator, Value):
+                    key = kind, indicator.slot
+                    found[key] = _either(found.get(key, 0.0), _both(in_use, condition))
+        tape = inputs[0].tape
+        outputs = [graph.values[slot] for slot in program.outputs]
+        return [*(Value(tape, slot) for _, slot in found), *found.values(), *outputs]
+
+    traced = record(trace, program.inputs)
+    jumping: set[int] = set()
+    for slot, step in enumerate(traced.steps, traced.inputs):
+        if not isinstance(step, float) and (step[0] in _JUMPS or jumping.intersection(step[1])):
+            jumping.add(slot)
+    results = traced.outputs[: len(found)] + traced.outputs[2 * len(found) :]
+    return Indicators(
+        traced, tuple(kind for kind, _ in found), tuple(slot not in jumping for slot in results)
+    )
+
+
+def clearance(found: Indicators, point: list[Number], velocity: list[Number]) -> Number:
+    """The least time in which, at its present rate, an indicator would change by its distance.
+
+    This is recorded arithmetic. It is infinite if no indicator is changing. One that is exactly
+    zero doesn't count: the point is on that feature already.
+    """
+    outputs = replay(tangent_program(found.program), point + velocity)
+    in_use, rates = outputs[len(found.kinds) :], outputs[len(outputs) // 2 :]
+    least: Number = inf
+    for kind, value, used, rate in zip(found.kinds, outputs, in_use, rates):
+        if isinstance(rate, Value):
+            time = distance(kind, abs(value)) / abs(rate)
+            least = where(_both(used, (time > 0) & (time < least)), time, least)
+    return least
+
+
+class _Graph:
+    """A program's operations by slot, with the recorded value of each."""
+
+    def __init__(self, program: Program, inputs: Sequence[Number]) -> None:
+        slots = range(program.inputs + len(program.steps))
+        self.outputs = program.outputs
+        self.values = replay(Program(program.inputs, program.steps, tuple(slots)), inputs)
+        self.operations: dict[int, tuple[str, tuple[int, ...]]] = {}
+        # What is built of exponentials with no subtraction has no zero, and only their layers.
+        self.exponential: set[int] = set()
+        for slot, step in enumerate(program.steps, program.inputs):
+            if not isinstance(self.values[slot], Value):
+                positive = self.values[slot] > 0
+            elif not isinstance(step, float):
+                self.operations[slot] = name, operands = step
+                kept = name in _KEEPING_POSITIVE and self.exponential.issuperset(operands)
+                positive = kept or name in ("exp", "cosh")
+            if positive:
+                self.exponential.add(slot)
+
+    def uses(self) -> dict[int, Number]:
+        """For each operation, whether its value reaches an output."""
+        used: dict[int, Number] = dict.fromkeys(self.outputs, 1.0)
+        for slot, (name, operands) in reversed(self.operations.items()):
+            gates: list[Number] = [1.0] * len(operands)
+            if name == "where":
+                gates[1:] = self.values[operands[0]], apply("logical_not", self.values[operands[0]])
+            if (
+                name == "multiply"
+            ):  # An envelope that has underflowed leaves nothing of its carrier.
+                envelopes = [other in self.exponential for other in operands]
+                if envelopes.count(True) == 1:
+                    envelope = self.values[operands[envelopes.index(True)]]
+                    gates[envelopes.index(False)] = apply("not_equal", envelope, 0.0)
+            for operand, gate in zip(operands, gates):
+                used[operand] = _either(used.get(operand, 0.0), _both(used.get(slot, 0.0), gate))
+        return {slot: used[slot] for slot in self.operations if slot in used}
+
+    def indicators(self, slot: int) -> Iterator[tuple[Kind, Number, Number]]:
+        """The operation's indicators: each with its kind, and the condition for it to count."""
+        name, operands = self.operations[slot]
+        a, b = self.values[operands[0]], self.values[operands[-1]]
+        if name in _LAYERS:
+            yield "layer", a, 1.0
+        elif name in ("sin", "cos", "tan"):
+            yield "wave", a, 1.0
+            if name == "tan":
+                yield "pole", apply("cos", a), 1.0
+        elif name in ("divide", "sqrt", "log"):
+            yield from (("pole", factor, 1.0) for factor in self._factors(operands[-1]))
+        elif name == "power":
+            yield from (("pole", factor, 1.0) for factor in self._factors(operands[0]))
+            if isinstance(b, Value):
+                yield "layer", b * apply("log", abs(a)), 1.0
+            elif abs(b) >= _HIGH_POWER:  # Like b log|a| near its zero, but finite at a = 0.
+                yield "layer", b / 2 * (a * a - 1), 1.0
+        elif name in ("arcsin", "arccos", "arccosh", "arctanh"):
+            yield from (("pole", a + end, 1.0) for end in (-1.0, 1.0))
+        elif name == "arctan2":
+            yield "pole", a * a + b * b, 1.0
+            yield "switch", a, apply("less", b, 0.0)
+        elif name in ("abs", "sign"):
+            yield from (("switch", factor, 1.0) for factor in self._factors(operands[0]))
+        elif name in ("floor", "ceil"):
+            yield from (("switch", apply("sin", pi * a), 1.0), ("wave", pi * a, 1.0))
+        elif name in (*_COMPARISONS, "minimum", "maximum"):
+            yield "switch", a - b, 1.0
+
+    def _factors(self, slot: int) -> Iterator[Number]:
+        """Values, as simple as can be, one of which vanishes wherever this slot's does."""
+        name, operands = self.operations.get(slot, ("", ()))
+        if name in ("multiply", "divide", "sqrt", "abs", "negative", "power"):
+            for operand in set(operands) if name == "multiply" else operands[:1]:
+                yield from self._factors(operand)
+        elif slot not in self.exponential:
+            yield self.values[slot]
+
+
+def _both(a: Number, b: Number) -> Number:
+    if not isinstance(a, Value):
+        return b if a else 0.0
+    return apply("logical_and", a, b) if isinstance(b, Value) else _both(b, a)
+
+
+def _either(a: Number, b: Number) -> Number:
+    if not isinstance(a, Value):
+        return 1.0 if a else b
+    return apply("logical_or", a, b) if isinstance(b, Value) else _either(b, a)
