@@ -16,6 +16,7 @@ from pipeline.study.solving import read_solving, surface_defaults
 from stages.problem.density import AreaDensity
 from stages.problem.domains import INNER, OUTER, Ball, Box, Domain, Face, contains
 from stages.problem.errors import InputError
+from stages.problem.geodesics import Metric
 from stages.problem.surfaces import Boundary, Piece, SurfaceProblem
 
 MOST_WIRE_FRAME_DIMENSIONS = 4  # A frame in d dimensions is about 3^d problems.
@@ -29,6 +30,7 @@ def surface_study(study: Study, density: AreaDensity) -> SurfaceStudy:
     table, scope = study.settings.surface, study.scope
     assert table is not None
     problem = scope.valued("surface", symbolic_problem(study, density))
+    metric = read_metric(study) if study.settings.metric else None
     exact = None
     if table.exact is not None:
         exact = scope.formula("surface.exact", table.exact, problem.coordinates)
@@ -43,9 +45,7 @@ def surface_study(study: Study, density: AreaDensity) -> SurfaceStudy:
     return SurfaceStudy(
         **vars(read_solving(study, surface_defaults(problem.dimension))),
         problem=problem,
-        margins=scope.valued(
-            "metric.domain", read_metric(study).domain if study.settings.metric else ()
-        ),
+        margins=scope.valued("metric.domain", metric.domain if metric else ()),
         exact=scope.valued("surface.exact", exact),
         probes=probes,
         slices=read_slices(study.settings.slices, problem.coordinates, problem.domain),
@@ -57,6 +57,8 @@ def symbolic_problem(study: Study, density: AreaDensity) -> SurfaceProblem:
     table, scope, coordinates = study.settings.surface, study.scope, density.coordinates
     assert table is not None
     domain = _domain(table, coordinates)
+    if study.settings.metric:
+        _refuse_seams(read_metric(study), coordinates, domain)
     source = scope.formula("surface.source", table.source, coordinates)
     return SurfaceProblem(domain, _boundary(table, scope, coordinates, domain), density, source)
 
@@ -77,6 +79,19 @@ def _domain(table: SurfaceTable, coordinates: Symbols) -> Domain:
     if table.boundary_on == "edges":
         raise InputError("surface.boundary_on", "a ball has no edges")
     return Ball(np.array(ball.center), ball.radius, ball.inner_radius)
+
+
+def _refuse_seams(metric: Metric, coordinates: Symbols, domain: Domain) -> None:
+    """Sides a period apart are one place, inside the surface. Data there would pin it."""
+    periods = dict(zip(metric.coordinates, metric.periods))
+    for x, width in zip(coordinates, domain.upper - domain.lower):
+        if (period := periods[x]) and width >= (1 - _ON_THE_WALL) * period:
+            raise InputError(
+                "surface.box" if isinstance(domain, Box) else "surface.ball",
+                f"spans a whole period of {x}, {period:.9g}, so two of its sides meet. A surface "
+                f"that closes up around {x} can't be solved. Take less than a period, or set "
+                "metric.periods = {} to hold the surface to the data along that seam",
+            )
 
 
 def _boundary(table: SurfaceTable, scope: Scope, coordinates: Symbols, domain: Domain) -> Boundary:

@@ -38,9 +38,13 @@ _SLIVER = 0.01
 _FIRST_DEPTH, _DEPTH_FACTOR = 1e-2, 7.0
 # Another wall counts as nearer only by more than the rounding of so small a distance.
 _NEAREST = 0.99
+# A surface holds to its wall where its slope is below the first of these, or where it is straight:
+# a line rises a third as much from 0 to s as from s to 4s, and a vertical tangent as much.
+_STEEP, _STRAIGHT = 2.0, 0.5
 
 WallShape = Callable[[Array], Array]
-"""From (x, u) to the source, the wall's mean curvature, and the metric's factor in √(2s/κ)."""
+"""From (x, u) to the source, the wall's mean curvature, the metric's factor in √(2s/κ), and its
+factor in the squared slope."""
 
 
 @dataclass(frozen=True)
@@ -49,12 +53,14 @@ class Gap:
 
     `mean` is over the whole wall, and `clear_mean` leaves out what lies beside another wall. A gap
     is `broad` if it spans too many cells to be ringing, and is more than a jump in the data
-    accounts for.
+    accounts for. `possible` is the mean gap that finer grids might yet show: near a vertical wall
+    a small one hides in the surface's own rise.
     """
 
     depth: float
     mean: float
     clear_mean: float
+    possible: float
     broad: bool
     largest: float
     place: Array
@@ -80,6 +86,7 @@ def wall_shapes(problem: SurfaceProblem, faces: Sequence[Face]) -> dict[Face, Wa
         curvature = sum((part / length).diff(x) for part, x in zip(flux, variables))
         factor = density.ambient[-1, -1] * length
         formulas = [problem.source, curvature / density.volume, factor / density.volume]
+        formulas.append(density.ambient[-1, -1] * (length / density.volume) ** 2)
         shapes[face] = compile_formulas(variables, formulas)
     return shapes
 
@@ -91,8 +98,8 @@ def measure_gap(
     index, side = face
     two_cells = abs(side - axes[index].breaks[-3 if side else 2])
     depth = float(np.clip(two_cells, _FIRST_DEPTH / _DEPTH_FACTOR**level, 1 / 4))
-    points, inner, gaps = _gaps_at(pullback, axes, heights, face, shape, depth)
-    *_, deeper = _gaps_at(pullback, axes, heights, face, shape, min(_DEEPER * depth, 1 / 4))
+    points, inner, gaps, hidden = _gaps_at(pullback, axes, heights, face, shape, depth)
+    _, _, deeper, _ = _gaps_at(pullback, axes, heights, face, shape, min(_DEEPER * depth, 1 / 4))
     others = [axis for axis in axes if axis is not axes[index]]
     weights = outer([axis.rule[1] for axis in others])
     clear = gaps * _is_clear(pullback.chart.domain, points, inner)
@@ -105,7 +112,8 @@ def measure_gap(
     broad = core_mean > _LEAST_CORE * mean and not beside_jump
     worst = (core if broad else gaps).argmax()
     place = points.reshape(-1, len(axes))[worst]
-    return Gap(depth, mean, clear_mean, broad, float(gaps.flat[worst]), place)
+    possible = float(np.vdot(weights, np.maximum(gaps, hidden)))
+    return Gap(depth, mean, clear_mean, possible, broad, float(gaps.flat[worst]), place)
 
 
 def _is_clear(domain: Domain, points: Array, inner: Array) -> Mask:
@@ -115,8 +123,8 @@ def _is_clear(domain: Domain, points: Array, inner: Array) -> Mask:
 
 def _gaps_at(
     pullback: Pullback, axes: Axes, heights: Array, face: Face, shape: WallShape, depth: float
-) -> tuple[Array, Array, Array]:
-    """Points of the wall, those at `depth`, and how much of the rise no curving explains."""
+) -> tuple[Array, Array, Array, Array]:
+    """Points of the wall, those at `depth`, the rise no curving explains, and what may hide."""
     index, side = face
     nodes = [axis.rule[0] for axis in axes]
     nodes[index] = np.abs(side - depth * np.array([0, 1, 4]))
@@ -124,18 +132,22 @@ def _gaps_at(
     wall, near, far = np.moveaxis(profile, index, 0)
     points, inner, _ = np.moveaxis(pullback.points(nodes), index, 0)
     halfway = np.concatenate([points, (wall + near)[..., None] / 2], axis=-1)
-    source, curvature, factor = np.moveaxis(shape(halfway), -1, 0)
+    source, curvature, factor, upright = np.moveaxis(shape(halfway), -1, 0)
     excess = np.maximum(np.sign(near - wall) * source - curvature, 0)
     cylinder = np.sqrt(2 * np.linalg.norm(inner - points, axis=-1) / (excess * factor))
     # A square root rises as much from s to 4s as from 0 to s. That holds along a sloping wire too,
     # where the cylinder lies askew; the cylinder guards against a layer too thin for the grid.
     explained = np.maximum(cylinder, np.abs(far - near))
-    return points, inner, np.fmax(np.abs(near - wall) - explained, 0)
+    rise, run = np.abs(near - wall), np.linalg.norm(inner - points, axis=-1)
+    steep = (excess > 0) & (rise * np.sqrt(upright) > _STEEP * run)
+    hidden = np.fmax(rise - _STRAIGHT * np.abs(far - near), 0) * steep
+    return points, inner, np.fmax(rise - explained, 0), hidden
 
 
-def lasting_gap(histories: Iterable[Sequence[Gap]], shrinkage: float) -> Gap | None:
+def lasting_gap(histories: Iterable[Sequence[Gap]], shrinkage: float, least: float) -> Gap | None:
     """The worst of the walls' last gaps that has kept its size while the depth shrank so much."""
     lasting = [history[-1] for history in histories if _has_lasted(history, shrinkage)]
+    lasting = [gap for gap in lasting if gap.mean > least]
     return max(lasting, key=lambda gap: (gap.broad, gap.largest), default=None)
 
 

@@ -21,6 +21,8 @@ _LEAST_STIFFNESS = 1e-12
 # A dual that has left the unit ball is divided by its squared length to this power. At ½ it would
 # land on the sphere, where the Hessian is nearly singular.
 _PULL = 0.6
+# Changes of energy below this share of the area are rounding.
+_ENERGY_NOISE = 1e-13
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,11 @@ class State:
     density: Array
     volume: Array
     area: float
+
+    @property
+    def noise(self) -> float:
+        """The rounding error of the energy."""
+        return _ENERGY_NOISE * self.area
 
 
 class Energy:

@@ -53,6 +53,12 @@ class BandedCholesky:
         self.work = 0.0
 
     def solve(self, hessian: Array, load: Array) -> Array:
+        step = np.zeros_like(load)
+        step[self.free] = self.inverse(hessian)(load[self.free])
+        return step
+
+    def inverse(self, hessian: Array) -> Callable[[Array], Array]:
+        """The inverse of the matrix, as a map of the free coefficients."""
         self.work += (
             self.numbers.size * self.width**2 / _FLOPS_A_VISIT + _SETUP_VISITS * hessian[0, 0].size
         )
@@ -65,12 +71,14 @@ class BandedCholesky:
             entries += term
         band = np.zeros((self.width, self.numbers.size), order="F")
         band[self.places] = entries[self.lower]
-        right = np.empty(self.numbers.size)
-        right[self.numbers] = load[self.free]
-        solution = linalg.solveh_banded(band, right, True, lower=True, check_finite=False)
-        step = np.zeros_like(load)
-        step[self.free] = solution[self.numbers]
-        return step
+        factor = linalg.cholesky_banded(band, True, lower=True, check_finite=False)
+
+        def apply(load: Array) -> Array:
+            right = np.empty(self.numbers.size)
+            right[self.numbers] = load
+            return linalg.cho_solve_banded((factor, True), right, check_finite=False)[self.numbers]
+
+        return apply
 
 
 def _interleaved(count: int) -> Indices:
@@ -106,7 +114,7 @@ class ConjugateGradients:
         self.work = 0.0
 
     def solve(self, hessian: Array, load: Array) -> Array:
-        precondition = _preconditioner(self.axes, hessian)
+        precondition = preconditioner(self.axes, hessian)
         apply = _single_precision_product(self.axes, hessian)
         step, direction = np.zeros_like(load), np.zeros_like(load)
         residual = load[self.free].copy()
@@ -162,7 +170,7 @@ def _single_precision_product(axes: Axes, hessian: Array) -> Callable[[Array], A
     return apply
 
 
-def _preconditioner(axes: Axes, hessian: Array) -> Callable[[Array], Array]:
+def preconditioner(axes: Axes, hessian: Array) -> Callable[[Array], Array]:
     """Jacobi's, for wall layers, plus the inverse of the nearest sum of Kronecker products.
 
     Such a sum is diagonal in the product of each axis's own eigenvectors, whatever the grading, and

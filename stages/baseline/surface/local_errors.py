@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from itertools import pairwise
 
 import numpy as np
 from scipy.ndimage import maximum_filter
@@ -28,7 +29,7 @@ def convergence_errors(splines: Sequence[Spline]) -> Array:
     axes = splines[-1][0]
     nodes = [axis.rule[0] for axis in axes]
     values = [_values(spline, nodes) for spline in splines[-3:]]
-    changes = [widened(axes, cell_maxima(axes, nodes, b - a)) for a, b in zip(values, values[1:])]
+    changes = [widened(axes, cell_maxima(axes, nodes, b - a)) for a, b in pairwise(values)]
     before, last = changes[0], changes[-1]
     series = np.divide(last, before - last, out=np.full_like(last, np.inf), where=before > last)
     return series.clip(*_SERIES) * np.maximum(last, _FASTEST_FALL * before)

@@ -13,8 +13,6 @@ from stages.problem.arrays import Array, Mask
 _MOST_STEPS = 80
 _MOST_HALVINGS = 30
 _SUFFICIENT_DECREASE = 1e-4
-# Changes of energy below this share of the area are rounding.
-_ENERGY_NOISE = 1e-13
 # A fresh grid's normals are trusted this far: full trust overshoots at steep walls.
 _FIRST_TRUST = 0.9
 # Iteration stops when what remains is this share of the way come, or of the error wanted.
@@ -72,8 +70,8 @@ def minimize(energy: Energy, start: Array, goal: Goal) -> Minimum:
     while len(sizes) < _MOST_STEPS and solver.work < goal.work and state.area < ceiling:
         gradient = energy.gradient(state)
         step, damped = _descent(solver, energy.hessian(state, dual), -gradient)
-        if step is None:
-            break
+        if step is None or (damped and -np.vdot(gradient, step) <= state.noise):
+            break  # The second is a saddle, which no damped step leaves.
         # A damped step is short however far the minimum is, so it never counts as progress.
         sizes.append(max([energy.rms(energy.values(step)), *(sizes[-1:] if damped else [])]))
         last, whole = step, energy.state(coefficients + step)
@@ -130,7 +128,7 @@ def _backtrack(
     slope = float(np.vdot(gradient, step))
     for share in 0.5 ** np.arange(_MOST_HALVINGS):
         trial = whole if share == 1 else energy.state(coefficients + share * step)
-        allowed = _ENERGY_NOISE * state.area + _SUFFICIENT_DECREASE * share * slope
+        allowed = state.noise + _SUFFICIENT_DECREASE * share * slope
         sound = all((s <= 2 * limit).all() for s, limit in zip(energy.strains(trial), bearable))
         if sound and energy.change(state, trial, share * step) <= allowed:
             return coefficients + share * step, trial

@@ -1,7 +1,7 @@
 """One problem solved on finer and finer grids, until its error estimate meets the tolerance."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from stages.baseline.surface.energy import Energy
 from stages.baseline.surface.grids import first_grid, halve, next_grid
 from stages.baseline.surface.newton import Goal, Minimum, minimize
 from stages.baseline.surface.results import Level, SplineSurface, Status, Stop
+from stages.baseline.surface.stability import descend, unstable_mode
 from stages.baseline.surface.wires import follow_wires
 from stages.numerics.walls import Walls
 from stages.problem.arrays import Array
@@ -33,10 +34,13 @@ _RESOLVED = 0.01
 _WORK_GROWTH = 5
 # An iterate that Newton's method would still move by this share of its range says nothing.
 _MEANINGLESS_REMAINDER = 0.01
-# A gap at a wall is followed up unless its mean is below this share of the error wanted.
-_NEGLIGIBLE_GAP = 0.01
+# A gap at a wall is followed up unless its mean is below this share of the range. No tolerance
+# enters, so that whether a graph exists doesn't depend on how many of its digits are asked for.
+_NEGLIGIBLE_GAP = 1e-5
 # A gap is believed once it has outlasted this fall in depth, or the smaller if no grid is left.
 _CONVINCING_SHRINKAGE, _LAST_SHRINKAGE = 12.0, 3.0
+# Each step off a saddle lowers the energy, and one is usually enough.
+_MOST_DESCENTS = 4
 # Refining ends when a surface's error is within this factor of what it inherits from its walls.
 _INHERITED_MARGIN = 1.2
 # Wires are followed to this share of the error wanted, but no closer than can be seen in a plot.
@@ -73,6 +77,7 @@ class Refinement:
         self.gaps: dict[Face, list[Gap]] = {face: [] for face in self.shapes}
         self.suspect: list[Face] = []
         self.levels: list[Level] = []
+        self.stable = True
         self.splines: list[local_errors.Spline] = []
         self.work, self.remainder, self.rest = 0.0, np.inf, self.coefficients
 
@@ -80,6 +85,10 @@ class Refinement:
     def accuracy(self) -> estimates.Accuracy:
         domain, tolerance = self.problem.domain, self.request.tolerance
         return estimates.accuracy(domain, self.offset, self.spread, tolerance)
+
+    @property
+    def negligible_gap(self) -> float:
+        return max(_NEGLIGIBLE_GAP * self.spread, self.accuracy.noise)
 
     @property
     def error(self) -> float:
@@ -93,7 +102,7 @@ class Refinement:
             if minimum.ran_away or not np.isfinite(minimum.area + minimum.remainder):
                 return self._without_minimum(minimum)
             self.suspect = self._inspect_walls()
-            gap = lasting_gap(self.gaps.values(), _CONVINCING_SHRINKAGE)
+            gap = lasting_gap(self.gaps.values(), _CONVINCING_SHRINKAGE, self.negligible_gap)
             if gap and gap.broad:
                 return self._detached(gap)
             if self._is_accurate() and not self.suspect:
@@ -110,20 +119,30 @@ class Refinement:
 
     def _minimize(self, axes: Axes) -> tuple[Energy, Minimum]:
         """The minimum on the grid, or on one whose overstrained cells have been split."""
-        coarse, coefficients = self.axes, self.coefficients
+        coarse, coefficients, descents = self.axes, self.coefficients, 0
         while True:
             energy = Energy(self.pullback, axes, self.offset, source_values(self.pullback, axes))
             start = transfer(coarse, coefficients, axes)
             start = with_walls(self.pullback, self.walls, axes, self.offset, start)
             # A surface that Newton's method has not yet drawn to its wall shows a gap too.
-            error = self.accuracy.attainable * (_NEGLIGIBLE_GAP if self.suspect else 1)
+            error = min(self.accuracy.attainable, self.negligible_gap if self.suspect else np.inf)
             goal = Goal(error, self.request.work - self.work)
             minimum = minimize(energy, start, goal)
             self.work += minimum.work
-            finer = halve(axes, minimum.strained)
-            if finer is None or self.work >= self.request.work:
+            coarse, coefficients = axes, minimum.coefficients
+            affordable = self.work < self.request.work
+            if affordable and (finer := halve(axes, minimum.strained)):
+                axes = finer
+                continue
+            if minimum.ran_away or not np.isfinite(minimum.area):
                 return energy, minimum
-            coarse, coefficients, axes = axes, minimum.coefficients, finer
+            mode = unstable_mode(energy, coefficients)
+            self.stable, descents = mode is None, descents + 1
+            if mode is None or not affordable or descents > _MOST_DESCENTS:
+                return energy, minimum
+            if (lower := descend(energy, coefficients, mode)) is None:
+                return energy, minimum
+            coefficients = lower
 
     def _advance(self, grid: Axes) -> Minimum:
         energy, minimum = self._minimize(grid)
@@ -159,18 +178,17 @@ class Refinement:
         for face, shape in self.shapes.items():
             gap = measure_gap(self.pullback, self.axes, heights, face, shape, level)
             self.gaps[face].append(gap)
-        negligible = _NEGLIGIBLE_GAP * self.accuracy.attainable
-        return [face for face, history in self.gaps.items() if history[-1].mean > negligible]
+        return [face for face, gaps in self.gaps.items() if gaps[-1].possible > self.negligible_gap]
 
     def _out_of_budget(self, minimum: Minimum) -> SplineSurface:
-        gap = lasting_gap(self.gaps.values(), _LAST_SHRINKAGE)
+        gap = lasting_gap(self.gaps.values(), _LAST_SHRINKAGE, self.negligible_gap)
         if gap and gap.broad:
             return self._detached(gap)
         if self.remainder > _MEANINGLESS_REMAINDER * self.spread or not np.isfinite(self.error):
             return self._without_minimum(minimum)
         if gap:
             reason = f"No grid in the budget can tell whether the surface {self._leaves(gap)}."
-            return self._result("tolerance_not_met", "budget", reason)
+            return replace(self._result("tolerance_not_met", "budget", reason), may_not_exist=True)
         return self._delivered("budget", "a finer grid would exceed the budget")
 
     def _detached(self, gap: Gap) -> SplineSurface:
@@ -184,6 +202,9 @@ class Refinement:
     def _delivered(self, stop: Stop, cause: str) -> SplineSurface:
         """`stop` and `cause` apply if the tolerance is not met."""
         error, target = self.error, self.accuracy.target
+        if not self.stable:
+            reason = "The only surface found is a saddle of the area, and no film lies near it."
+            return self._result("failed", "stall", reason)
         if error <= target:
             return self._result("ok", "tolerance", f"The estimated RMS error is {error:.1e}.")
         reason = f"The estimated RMS error is {error:.1e}, not {target:.1e}: {cause}."
@@ -232,4 +253,5 @@ class Refinement:
             levels=tuple(self.levels),
             max_error_estimate=None if errors is None else max(float(errors.max()), self.error),
             cell_errors=errors,
+            stable=self.stable if found or not self.stable else None,
         )

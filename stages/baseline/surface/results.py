@@ -70,7 +70,8 @@ class SplineSurface:
     Under `failed` and `no_solution` the spline is only the last iterate, and the area and the
     estimates are None. `cell_errors` estimates the largest error in each cell of the knots, and
     `max_error_estimate` is the largest of them. `stable` says whether the second variation is
-    positive. Results of format 1 record none of these three.
+    positive. `may_not_exist` marks a `tolerance_not_met` under which the surface may have left its
+    boundary. Results of format 1 record none of these four.
     """
 
     chart: Chart
@@ -87,6 +88,7 @@ class SplineSurface:
     max_error_estimate: float | None = None
     stable: bool | None = None
     cell_errors: Array | None = None
+    may_not_exist: bool = False
 
     @property
     def domain(self) -> Domain:

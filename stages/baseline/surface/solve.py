@@ -45,7 +45,11 @@ def solve_surface(problem: SurfaceProblem, tolerance: float) -> SplineSurface:
     whole = span(problem, solve)
     lost = next((part for part in parts[:-1] if part.area is None), None)
     if lost is None:
-        return whole
+        doubt = next((part for part in parts if part.may_not_exist), whole)
+        if whole.area is None or doubt is whole:
+            return whole
+        reason = f"A face of the wire frame is in doubt. {doubt.reason}"
+        return replace(whole, status=doubt.status, reason=reason, may_not_exist=True)
     reason = f"A face of the wire frame could not be spanned. {lost.reason}"
     return replace(
         whole,
@@ -57,4 +61,5 @@ def solve_surface(problem: SurfaceProblem, tolerance: float) -> SplineSurface:
         area_error=None,
         max_error_estimate=None,
         cell_errors=None,
+        stable=None,
     )

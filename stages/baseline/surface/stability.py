@@ -1,0 +1,98 @@
+"""The second variation: telling a film from a saddle of the area, and stepping off a saddle.
+
+The second variation is that of a scalar elliptic operator, Jacobi's, with the boundary held. Its
+lowest eigenfunction is simple and has one sign, so it shares every mirror symmetry of the surface.
+A mirrored part of the domain therefore has the least eigenvalue of the whole.
+"""
+
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import LinAlgError
+from scipy.sparse.linalg import lobpcg
+
+from stages.baseline.surface.basis import jet, moments
+from stages.baseline.surface.energy import Energy
+from stages.baseline.surface.linear import BandedCholesky, Solver, choose_solver, preconditioner
+from stages.problem.arrays import Array
+
+# The eigenvalue's sign is wanted, not its digits.
+_ITERATIONS = 40
+# Multiples of the norm's scale that are added, in turn, until the Hessian can be factorised.
+_SHIFTS = 4.0 ** np.arange(-4, 20)
+# Steps off a saddle are tried from the size of the domain down to a millionth of it.
+_STEP_SIZES = 0.5 ** np.arange(20, -1, -1)
+
+
+def unstable_mode(energy: Energy, coefficients: Array) -> Array | None:
+    """A spline along which the energy curves downward; None if the surface is stable."""
+    if not energy.pullback.depends_on_height:
+        return None  # The energy is convex.
+    axes, d = energy.axes, energy.dimension
+    state = energy.state(coefficients)
+    hessian = energy.hessian(state, [component / state.density for component in state.normal])
+    norm = np.zeros_like(hessian)
+    norm[d, d] = energy.weights * state.density
+    inverse = _shifted_inverse(choose_solver(axes, convex=False), energy, hessian, norm)
+    if inverse is None:
+        return None
+    free, mode = tuple(axis.free for axis in axes), np.zeros_like(coefficients)
+
+    def product(form: Array) -> Callable[[Array], Array]:
+        def apply(vector: Array) -> Array:
+            mode[free] = vector
+            fields = np.einsum("ab...,b...->a...", form, jet(axes, mode, d + 1))
+            return moments(axes, fields)[free]
+
+        return apply
+
+    def on_columns(apply: Callable[[Array], Array]) -> Callable[[Array], Array]:
+        return lambda block: np.stack([apply(v.reshape(shape)).ravel() for v in block.T], axis=1)
+
+    shape = mode[free].shape
+    start = inverse(product(norm)(np.ones(shape))).reshape(-1, 1)
+    stiffness, mass, smoother = map(on_columns, (product(hessian), product(norm), inverse))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # That it used all its iterations.
+        values, vectors = lobpcg(
+            stiffness, start, mass, smoother, tol=1e-300, maxiter=_ITERATIONS, largest=False
+        )
+    mode[free] = vectors.reshape(shape) / vectors.flat[np.abs(vectors).argmax()]
+    return mode if values[0] < 0 else None
+
+
+def _shifted_inverse(
+    solver: Solver, energy: Energy, hessian: Array, norm: Array
+) -> Callable[[Array], Array] | None:
+    """A preconditioner for the eigenproblem; None if a factorisation proves the surface stable."""
+    if not isinstance(solver, BandedCholesky):
+        return preconditioner(energy.axes, hessian)
+    scale = np.abs(hessian[-1, -1]).sum() / norm[-1, -1].sum()
+    for shift in (0.0, *_SHIFTS):
+        try:
+            inverse = solver.inverse(hessian + shift * scale * norm)
+        except LinAlgError:
+            continue
+        return inverse if shift else None
+    return preconditioner(energy.axes, hessian)
+
+
+def descend(energy: Energy, coefficients: Array, mode: Array) -> Array | None:
+    """The lower of the nearest minima on either side along the mode; None if neither is lower."""
+    state, d = energy.state(coefficients), energy.dimension
+    # The height that is as long in the metric as the domain is wide.
+    reach = float(np.median(np.sqrt(state.form[d, d] / state.form[0, 0])))
+    best, lowest = None, 0.0
+    for sign in (1, -1):
+        here, gain = state, 0.0
+        for size, stride in zip(_STEP_SIZES, np.diff(_STEP_SIZES, prepend=0)):
+            trial = coefficients + sign * size * reach * mode
+            there = energy.state(trial)
+            change = energy.change(here, there, sign * stride * reach * mode)
+            if not np.isfinite(change) or (change > 0 and gain < -state.noise):
+                break
+            here, gain = there, gain + change
+            if gain < min(lowest, -state.noise):
+                best, lowest = trial, gain
+    return best
