@@ -1,15 +1,17 @@
 """A metric's curvature in numbers, at given points or at points found inside its domain."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import sympy
 
 from stages.geometry.derivatives import UNKNOWN_FUNCTIONS, distinct_nodes
-from stages.geometry.intervals import Intervals, may_be_zero
+from stages.geometry.intervals import DIGITS, Intervals, may_be_zero
 from stages.geometry.kinks import kinks
 from stages.geometry.tensors import Tensors
 from stages.numerics.compiled import compile_formulas
+from stages.numerics.features import indicator_values, partition
+from stages.numerics.indicators import indicators
 from stages.problem.arrays import Array
 from stages.problem.geodesics import Metric
 
@@ -17,6 +19,13 @@ POINTS = 12
 _CANDIDATES = 1024
 _ROUNDS = 200
 _DECADES = 12  # Steps of the search are between 10^-12 and 10^12 long.
+# Layers are sought in boxes of these half-widths in turn, with this budget of cells.
+_REACHES, _LAYER_BUDGET = (1e1, 1e4, 1e8, 1e12), 256
+# At u widths from its middle, tanh(u) differs from 1 in its digit number 0.87 u. A point this many
+# widths from all the layers together keeps more than half of its digits for them.
+_VISIBLE = DIGITS / 2
+
+Point = dict[sympy.Expr, float]
 
 
 def scalar_curvature_at(metric: Metric, point: Array) -> float | None:
@@ -34,7 +43,42 @@ def scalar_curvature_at(metric: Metric, point: Array) -> float | None:
 
 def sampled_tensors(metric: Metric, defined: str) -> Iterator[Tensors]:
     """The tensors at up to POINTS points of the domain where the one named is `defined`."""
-    for point in _points(metric):
+    return _tensors(metric, _points(metric), defined)
+
+
+def layer_tensors(metric: Metric, defined: str) -> tuple[list[Tensors], bool]:
+    """The tensors inside each layer of the metric, and whether some point shows all its layers.
+
+    Far from a thin wall such as tanh(1000 x), its curvature is below any working precision.
+    """
+    generic = _points(metric)
+    variables, points = tuple(generic[0]), np.array([[*point.values()] for point in generic])
+    found = indicators(variables, tuple(metric.matrix))
+    layers = np.array([kind == "layer" for kind in found.kinds], dtype=bool)
+    margins = compile_formulas(variables, list(metric.domain))
+    moving = np.arange(len(variables)) < metric.dimension
+
+    def depths(points: Array) -> Array:
+        """How many widths each point is from the middle of each layer."""
+        return np.nan_to_num(np.abs(indicator_values(found, points)[:, layers]), posinf=np.inf)
+
+    for reach in _REACHES:
+        if depths(points).sum(axis=1).min() < _VISIBLE:
+            break
+        box = points[0] - reach * moving, points[0] + reach * moving
+        cells = partition(variables, list(metric.matrix), *box, metric.domain, _LAYER_BUDGET)
+        # A centre may lie on a plane of symmetry, where curvature can vanish by chance.
+        inner = np.random.default_rng(0).uniform(cells.lower, cells.upper)
+        points = np.vstack([points, inner[(margins(inner) > 0).all(axis=1)]])
+    depth = depths(points)
+    total = depth.sum(axis=1)
+    rows = {total.argmin(), *(np.lexsort([total, np.maximum(own, 1)])[0] for own in depth.T)}
+    chosen = [dict(zip(variables, points[row].tolist())) for row in sorted(rows)]
+    return list(_tensors(metric, chosen, defined)), bool(total.min() < _VISIBLE)
+
+
+def _tensors(metric: Metric, points: Iterable[Point], defined: str) -> Iterator[Tensors]:
+    for point in points:
         tensors = Tensors(metric, Intervals(point))
         try:
             getattr(tensors, defined)
@@ -43,7 +87,7 @@ def sampled_tensors(metric: Metric, defined: str) -> Iterator[Tensors]:
         yield tensors
 
 
-def _points(metric: Metric) -> list[dict[sympy.Expr, float]]:
+def _points(metric: Metric) -> list[Point]:
     """Symbols with no value get one, the same at every point. Unknown functions vary."""
     nodes = distinct_nodes([*metric.matrix, *metric.domain])
     varying = [*metric.coordinates, *(n for n in nodes if isinstance(n, UNKNOWN_FUNCTIONS))]

@@ -1,7 +1,8 @@
 """Whether a metric is flat, Ricci-flat or Einstein.
 
 An identity is disproved by one point at which interval arithmetic excludes zero. One that survives
-every point is proved by exact algebra if that can see it, and otherwise stands by sampling.
+every point is proved by exact algebra if that can see it, and otherwise stands by sampling,
+provided that the points have looked inside every thin layer of the metric.
 """
 
 from itertools import islice
@@ -12,7 +13,7 @@ from stages.geometry.algebra.exact import Exact
 from stages.geometry.algebra.polynomials import OverBudget
 from stages.geometry.intervals import may_be_zero
 from stages.geometry.kinks import kinks
-from stages.geometry.probing import sampled_tensors
+from stages.geometry.probing import layer_tensors, sampled_tensors
 from stages.geometry.results import Verdicts
 from stages.geometry.tensors import Tensors
 from stages.problem.geodesics import Metric
@@ -29,12 +30,21 @@ def verdicts(metric: Metric) -> Verdicts:
     if not seen:
         reason = "No point of the domain was found where the metric's curvature is defined."
         return Verdicts(None, None, None, None, None, reason)
-    if switches := kinks(metric.matrix, metric.coordinates, metric.domain):
-        return _with_kinks(_standing([*seen, *unseen]), switches)
-    if proved := _proved(metric, claims := _standing(seen)):
+    claims, switches = _standing(seen), kinks(metric.matrix, metric.coordinates, metric.domain)
+    if not (claims and switches) and (proved := _proved(metric, claims)):
         return proved
-    standing = _standing([*seen, *unseen])
-    return (standing != claims and _proved(metric, standing)) or _sampled(metric, standing, seen[0])
+    in_layers, all_visible = layer_tensors(metric, "ricci")
+    standing = _standing([*seen, *unseen, *in_layers])
+    if standing and switches:
+        places = " or ".join(f"{switch} = 0" for switch in switches).replace("**", "^")
+        doubt = f"it may not be smooth where {places}, and curvature can lie on a kink or beyond it"
+        return _undecided(standing, doubt)
+    if standing != claims and (proved := _proved(metric, standing)):
+        return proved
+    if not all_visible:
+        doubt = "no point was found at which all its thin layers show within the working precision"
+        return _undecided(standing, doubt)
+    return _sampled(metric, standing, seen[0])
 
 
 def _standing(samples: list[Tensors]) -> list[str]:
@@ -68,15 +78,9 @@ def _sampled(metric: Metric, standing: list[str], sample: Tensors) -> Verdicts:
     return Verdicts(flat, ricci_flat, einstein, constant, "sampling")
 
 
-def _with_kinks(standing: list[str], switches: tuple[sympy.Expr, ...]) -> Verdicts:
-    """A claim can still be refuted, but not upheld."""
-    if not standing:
-        return Verdicts(False, False, False, None, "proof")
-    places = " or ".join(f"{switch} = 0" for switch in switches).replace("**", "^")
-    reason = (
-        f"The metric may not be smooth where {places}. It is {_CLAIMS[standing[0]]} at the "
-        "points tried, but curvature can be concentrated on a kink or lie beyond it."
-    )
+def _undecided(standing: list[str], doubt: str) -> Verdicts:
+    """The claims that were refuted are false, and the others are null."""
+    reason = f"The metric is {_CLAIMS[standing[0]]} at the points tried, but {doubt}."
     flat, ricci_flat, einstein = (None if name in standing else False for name in _CLAIMS)
     return Verdicts(flat, ricci_flat, einstein, None, None if flat is None else "proof", reason)
 

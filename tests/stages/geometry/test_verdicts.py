@@ -43,6 +43,36 @@ def test_verdicts(metric, coordinates, text, expected):
     assert verdicts(metric(coordinates, text, "L")) == expected
 
 
+MASS = "(3 + tanh(10(r - 50)))"
+
+
+@pytest.mark.parametrize(
+    ("coordinates", "text", "domain"),
+    [
+        ("x y", "(1.25 + 0.25 tanh(x/0.001))² (dx² + dy²)", []),
+        ("x y", "(2 + erf((x + 2y - 3e6)/0.01)) (dx² + dy²)", []),
+        ("x y", "dx² + (2 + (1 + tanh(99(x - 50))) (1 - tanh(99(y + 70))))² dy²", []),
+        ("x y", "dx² + (3 + tanh(99(x - 50)) - tanh(99(x - 60)))² dy²", []),
+        ("x y", "dx² + (x + exp(-((x - 7e3)² + (y - 1)²)/1e-6))² dy²", ["x > 0"]),
+        ("t x y", "-dt² + (dx - 0.5(1 - tanh(8(sqrt((x - t)² + y²) - 100))) dt)² + dy²", []),
+        ("t r θ φ", f"-(1 - {MASS}/r) dt² + dr²/(1 - {MASS}/r) + r²(dθ² + sin²θ dφ²)", ["r > 2"]),
+    ],
+)
+def test_curvature_in_a_thin_and_distant_layer_is_found(metric, coordinates, text, domain):
+    assert verdicts(metric(coordinates, text, domain=domain)) == CURVED
+
+
+def test_a_thin_layer_in_the_coordinates_alone_leaves_the_plane_flat(metric):
+    assert verdicts(metric("x y", ["x + tanh(1000(y - 40))", "y"])) == FLAT
+    hidden = metric("x y", f"dx² + {HIDDEN_X}² (2 + tanh(1000(y - 40)))² dy²")
+    assert verdicts(hidden) == Verdicts(True, True, True, 0, "sampling")
+
+
+def test_a_layer_whose_tail_is_beyond_the_precision_leaves_the_verdict_open(metric):
+    found = verdicts(metric("x y", "(2 + tanh(1000 x))² (dx² + dy²)", domain=["x > 1"]))
+    assert found.flat is None and "thin layers" in found.reason
+
+
 def test_kerr_is_proved_ricci_flat_and_is_flat_without_mass(kerr):
     assert verdicts(kerr) == VACUUM
     assert verdicts(substitute(kerr, {sympy.Symbol("M", real=True): sympy.S.Zero})) == FLAT
