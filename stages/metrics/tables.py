@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from stages.metrics.results import Cell, Section, Table
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 def table_files(sections: Sequence[Section | None]) -> dict[str, bytes]:
@@ -20,10 +20,10 @@ def _csv(table: Table) -> bytes:
     csv.writer(text).writerows(
         [_cell(cell) for cell in row] for row in (table.columns, *table.rows)
     )
-    return text.getvalue().encode()
+    return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel garbles Greek.
 
 
 def _cell(cell: Cell) -> Cell:
-    if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS):
+    if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS):
         return "'" + cell  # A spreadsheet would run it otherwise.
     return None if isinstance(cell, float) and not math.isfinite(cell) else cell

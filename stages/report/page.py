@@ -8,7 +8,8 @@ from stages.geometry.results import FormulaGroup
 from stages.metrics.results import Section
 from stages.report.gathering import gather
 from stages.report.glossary import CAPTIONS, STATUSES
-from stages.report.markup import leaves, plain, render
+from stages.report.markup import render
+from stages.report.precision import UNDEFINED, shown, shown_at, shown_rows, shown_values
 from stages.report.results import View
 
 # The rest of a longer table is in its CSV file.
@@ -21,7 +22,7 @@ SUMMARY = (
     "sphere.area",
     "sphere.volume",
     "surface.area",
-    "surface.area_error",
+    "surface.max_error_estimate",
     "surface.pinn.error",
     "sweep.settings",
 )
@@ -52,14 +53,20 @@ def report_file(
         title=title,
         statement=statement,
         formulas=formulas,
-        sections=[(section, list(leaves(section.values))) for section in present],
+        sections=[(section, list(shown_values(section.values))) for section in present],
         missing=[job for job, section in sections.items() if section is None],
         statuses=_statuses_in(present),
-        comparisons=[(path, theirs, _at(values, path)) for path, theirs in reported.items()],
+        comparisons=[
+            (path, shown(theirs), shown_at(values, path, plus_minus=True))
+            for path, theirs in reported.items()
+        ],
         pictures=pictures,
         figures=list(_figures(files)),
-        tables=[table for section in present for table in section.tables],
-        most_rows=MOST_ROWS,
+        tables=[
+            (table, list(shown_rows(table, section.values, MOST_ROWS)))
+            for section in present
+            for table in section.tables
+        ],
         models=models,
         states=states,
         settings=list(_settings(json.loads(settings))),
@@ -74,15 +81,15 @@ def index_file(
     """`studies` holds each one's metrics.json."""
     cards = []
     for name, metrics in sorted(studies.items()):
-        values = dict(leaves(metrics))
         statuses = [
             (path.removesuffix(".status"), status)
-            for path, value in values.items()
+            for path, value in _leaves(metrics)
             if path.endswith(".status") and value
             for status in (dict.fromkeys(value) if isinstance(value, list) else [value])
         ]
         statuses += [(job, "failed") for job in metrics.get("failures", ())]
-        results = [(path, values[path]) for path in SUMMARY if values.get(path) is not None]
+        texts = ((path, shown_at(metrics, path, plus_minus=True)) for path in SUMMARY)
+        results = [(path, text) for path, text in texts if text != UNDEFINED]
         cards.append((name, thumbnails.get(name), statuses, results))
     return {"index.html": render("index.html", title="Metriscope's studies", cards=cards)}
 
@@ -94,20 +101,19 @@ def _figures(files: Mapping[str, bytes]) -> Iterator[tuple[str, str, bytes]]:
 
 
 def _statuses_in(sections: Sequence[Section]) -> list[str]:
-    words = [value for section in sections for _, value in leaves(section.values)]
+    words = [value for section in sections for _, value in _leaves(section.values)]
     words += [cell for s in sections for table in s.tables for row in table.rows for cell in row]
     found = {word for word in words if isinstance(word, str)}
     return [status for status in STATUSES if status in found]
 
 
-def _at(item: Any, path: str) -> Any:
-    """The value at a path such as "geodesic.end.0", or None."""
-    for key in path.split("."):
-        item = plain(item)
-        if isinstance(item, list | tuple):
-            item = {str(index): part for index, part in enumerate(item)}
-        item = item.get(key) if isinstance(item, Mapping) else None
-    return item
+def _leaves(item: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value in nested dicts, with its dotted path."""
+    if isinstance(item, Mapping):
+        for key, part in item.items():
+            yield from _leaves(part, f"{path}.{key}" if path else key)
+    else:
+        yield path, item
 
 
 def _settings(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

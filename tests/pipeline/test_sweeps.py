@@ -16,7 +16,7 @@ def sweep(tmp_path, text, **table):
 
 def test_circles_grow_as_the_curvature_says(example_runs):
     folder = example_runs / "data" / "results" / "curvature-sweep"
-    with (folder / "tables" / "sweep.csv").open(encoding="utf-8") as file:
+    with (folder / "tables" / "sweep.csv").open(encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file))
     assert [float(row["parameters.k"]) for row in rows] == [-1, -0.5, 0, 0.5, 1]
     for row in rows:
