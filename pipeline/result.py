@@ -22,6 +22,7 @@ Method = Literal["baseline", "pinn"]
 
 # A later run may replace the files, so this much is read at once, the smallest files first.
 _BYTES_READ_AT_ONCE = 128 * 2**20
+_DELIVERY = "mesh/delivery"
 _NO_RESULT = ("no_solution", "not_found", "failed")
 
 
@@ -111,8 +112,13 @@ class Result:
     def surface(
         self, points: ArrayLike, method: Method | None = None, seed: int | None = None
     ) -> Array:
-        """u at points whose last axis holds the coordinates; NaN outside the domain."""
-        solution = self._solution("surface", method, seed)
+        """u at points whose last axis holds the coordinates; NaN outside the domain.
+
+        The delivered u is the data on the boundary. A `method` or `seed` gives its own heights.
+        """
+        own = method is not None or seed is not None or not self._has(_DELIVERY)
+        delivery = None if own else self.artifact(_DELIVERY)
+        solution = delivery or self._solution("surface", method, seed)
         domain, given = solution.domain, np.asarray(points, dtype=float)
         if domain.dimension == 1 and given.shape[-1:] != (1,):
             given = given[..., None]

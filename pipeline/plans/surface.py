@@ -50,6 +50,7 @@ async def plan_surface(plan: Plan, study: SurfaceStudy, jumps: Job) -> Job:
         networks=networks,
         probes=study.probes,
         jumps=jumps,
+        tolerances={"baseline": study.tolerance, "pinn": study.training.tolerance},
     )
 
 

@@ -1,37 +1,113 @@
-"""Root-mean-square differences between surfaces."""
+"""How far a solution is from its boundary data, and from another surface."""
 
-from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
-from stages.numerics.quadrature import domain_quadrature
+from stages.baseline.surface.results import SplineSurface
+from stages.mesh.surface.results import Delivery, Solution, label
+from stages.numerics.boundary_data import Cell, data_cells, given_heights, onto
+from stages.numerics.distances import Distances, Heights
+from stages.numerics.extrema import Peak, Samples, data_samples, domain_samples, highest, samples_at
 from stages.problem.arrays import Array
-from stages.problem.domains import Ball, Box, Domain
+from stages.problem.continuation import continued
+from stages.problem.domains import Ball, Box, Domain, contains
 
-Heights = Callable[[Array], Array]
-
-_POINTS_UP_TO_2D, _POINTS = 2**13, 2**15
 _MARGIN = 0.05  # The interior is the middle 90% of each axis.
+_WORST_NODES, _NODE_STEP = 64, 0.01  # The quadrature's worst points climb, by this share at first.
+_KERNEL_SAMPLES = 64  # They give a mean to within about an eighth.
+_POINTS_AT_ONCE = 1024
 
 
-class Distances:
-    """RMS differences over one domain. Networks are slow to evaluate, so each is read only once."""
+class Errors:
+    """Measures the solutions of one problem. `whole` and `inner` give RMS distances."""
 
-    def __init__(self, domain: Domain) -> None:
-        budget = _POINTS_UP_TO_2D if domain.dimension <= 2 else _POINTS
-        self._points, self._weights = domain_quadrature(domain, budget)
-        self._read: list[tuple[Heights, Array]] = []
+    def __init__(self, delivery: Delivery) -> None:
+        self._problem, self._exact = delivery.problem, delivery.exact
+        self.whole = Distances(delivery.domain)
+        self.inner = Distances(interior(delivery.domain))
+        self._misses: dict[str, Peak] = {}
+        self._gaps: list[tuple[tuple[Heights, Heights], Peak]] = []
 
-    def __call__(self, first: Heights, second: Heights) -> float:
-        squares = (self._heights(first) - self._heights(second)) ** 2
-        return float(np.sqrt(np.average(squares, weights=self._weights)))
+    def boundary_miss(self, solution: Solution) -> Peak:
+        """The largest distance from the data."""
+        if label(solution) not in self._misses:
+            self._misses[label(solution)] = highest(
+                lambda points: self._miss(solution, points), self._problem.domain, self._on_data
+            )
+        return self._misses[label(solution)]
 
-    def _heights(self, surface: Heights) -> Array:
-        for known, heights in self._read:
-            if known is surface:
-                return heights
-        self._read.append((surface, surface(self._points)))
-        return self._read[-1][1]
+    def largest_gap(self, first: Heights, second: Heights) -> Peak:
+        for known, peak in self._gaps:
+            if {id(first), id(second)} == set(map(id, known)):
+                return peak
+        domain, rule = self._problem.domain, self.whole
+        worst = np.argsort(np.abs(rule.heights(first) - rule.heights(second)))[-_WORST_NODES:]
+        sets = [samples_at(domain, rule.points[worst], _NODE_STEP), *self._inside, self._on_data[1]]
+        peak = highest(lambda points: np.abs(first(points) - second(points)), domain, sets)
+        self._gaps.append(((first, second), peak))
+        return peak
+
+    def likeliest_place(self, solution: Solution) -> Array:
+        """Where the error is estimated to be largest."""
+        miss = self.boundary_miss(solution)
+        points = np.vstack([miss.place, *(each.points for each in self._inside)])
+        points = points[np.r_[True, np.isnan(given_heights(self._problem, points[1:]))]]
+        estimates = self._own_estimates(solution, points)
+        estimates[0] = max(estimates[0], miss.value)
+        return points[estimates.argmax()]
+
+    def estimates(self, solution: Solution, points: Array) -> Array:
+        """The error (m,) at each point: the method's estimate, and at least what a wall shows."""
+        estimates = self._own_estimates(solution, points)
+        domain, cells = self._problem.domain, data_cells(self._problem)
+        near = np.flatnonzero(~contains(interior(domain), points))
+        gaps = [np.linalg.norm(onto(domain, c, points[near]) - points[near], axis=1) for c in cells]
+        nearest = np.argmin(gaps, axis=0)
+        for index in np.unique(nearest):
+            own = near[nearest == index]
+            for rows in np.array_split(own, len(own) // _POINTS_AT_ONCE + 1):
+                felt = self._from_wall(solution, cells[index], points[rows])
+                estimates[rows] = np.fmax(estimates[rows], felt)
+        return estimates
+
+    def _own_estimates(self, solution: Solution, points: Array) -> Array:
+        if isinstance(solution, SplineSurface):
+            return solution.error_estimates(points)
+        return np.asarray(solution.error_estimates(self._problem, points))
+
+    def _from_wall(self, solution: Solution, cell: Cell, points: Array) -> Array:
+        """The miss on one wall, carried in to the points as Laplace's equation would carry it.
+
+        At a depth δ that is its mean under the Poisson kernel of a half-space, which is the Cauchy
+        distribution of width δ. A steep surface carries it less far, so this errs on the high side.
+        """
+        domain, d = self._problem.domain, self._problem.dimension
+        normal = np.random.default_rng(0).standard_normal((_KERNEL_SAMPLES, d + 1))
+        cauchy = np.vstack([np.zeros(d), normal[:, 1:] / np.abs(normal[:, :1])])
+        feet = onto(domain, cell, points)
+        depth = np.linalg.norm(feet - points, axis=1)
+        spread = feet[:, None] + depth[:, None, None] * cauchy
+        samples = onto(domain, cell, spread)
+        counted = np.ones(samples.shape[:2], dtype=bool)
+        if isinstance(domain, Box):  # The rest fell beyond the wall's own edges.
+            counted = np.delete(samples == spread, [axis for axis, _ in cell], axis=2).all(axis=2)
+        counted[:, 0] = True
+        misses = np.zeros(counted.shape)
+        misses[counted] = self._miss(solution, samples[counted])
+        return misses.sum(axis=1) / counted.sum(axis=1)
+
+    def _miss(self, solution: Solution, points: Array) -> Array:
+        return np.abs(solution(points) - given_heights(self._problem, points))
+
+    @cached_property
+    def _on_data(self) -> list[Samples]:
+        return data_samples(self._problem)
+
+    @cached_property
+    def _inside(self) -> list[Samples]:
+        exact = [] if self._exact is None else [continued(self._exact)]
+        return domain_samples(self._problem, [self._problem.source, *exact])
 
 
 def interior(domain: Domain) -> Domain:

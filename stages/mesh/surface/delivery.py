@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import sympy
 
-from stages.mesh.surface.results import Delivery
+from stages.mesh.surface.films import Films
+from stages.mesh.surface.results import Delivery, Solution, label
 from stages.numerics.compiled import compile_formulas
+from stages.numerics.extrema import data_range
 from stages.numerics.sampling import interior_points
 from stages.problem.surfaces import SurfaceProblem
 
@@ -27,30 +29,56 @@ def deliver(
     networks: "Sequence[TrainedSurface | None]",
     comparable: bool,
 ) -> Delivery | None:
-    """The method with the smaller error estimate; None if there is no surface to deliver."""
+    """The stable film of least energy, by the method with the smaller error estimate.
+
+    None if there is no surface to deliver.
+    """
     judges = [baseline] if baseline and baseline.status != "failed" else networks
     if any(solution and solution.status == "no_solution" for solution in judges):
         return None
-    baseline = baseline if _estimate(baseline) < math.inf else None
-    network = min((n for n in networks if _estimate(n) < math.inf), key=_estimate, default=None)
-    if network and (not baseline or (comparable and _estimate(network) < _estimate(baseline))):
-        delivery = Delivery(problem, exact, baseline, network, "pinn", comparable)
-    elif baseline:
-        delivery = Delivery(problem, exact, baseline, network, "baseline", comparable)
-    else:
+    baseline = baseline if baseline and _is_usable(baseline) else None
+    trained = [network for network in networks if network and _is_usable(network)]
+    solutions: list[Solution] = [baseline] if baseline else []
+    solutions += trained if comparable or not baseline else []
+    if not solutions:
         return None
+    films = Films(problem, solutions)
+    chosen = films.best()
+    others = tuple(label(each) for each in solutions if films.differ(each, chosen))
+    network = min(trained, key=lambda n: (label(n) in others, films.rank(n)), default=None)
+    delivery = Delivery(
+        problem,
+        exact,
+        baseline,
+        network,
+        "baseline" if chosen is baseline else "pinn",
+        comparable,
+        height_range=data_range(problem) if _obeys_maximum_principle(problem) else None,
+        other_films=others,
+        unstable=tuple(label(each) for each in solutions if films.is_unstable(each)),
+    )
     return None if margins and _leaves_domain(delivery, margins) else delivery
+
+
+def _obeys_maximum_principle(problem: SurfaceProblem) -> bool:
+    """Whether every level plane is a solution, and a solution moved up or down is one too.
+
+    That is so without a source in Euclidean space, and in any product of a metric with a line.
+    """
+    ambient = problem.density.ambient
+    level_planes = not ambient.has(*problem.coordinates) or bool(ambient[-1, :-1].is_zero_matrix)
+    return bool(problem.source.is_zero) and level_planes and not ambient.has(problem.density.height)
 
 
 def _leaves_domain(delivery: Delivery, margins: tuple[sympy.Expr, ...]) -> bool:
     problem = delivery.problem
     points = interior_points(problem.domain, _POINTS_CHECKED, 0)
-    graph = np.column_stack([points, delivery.solution(points)])
+    graph = np.column_stack([points, delivery(points)])
     symbols = (*problem.coordinates, problem.density.height)
     return bool((compile_formulas(symbols, margins)(graph) < 0).any())
 
 
-def _estimate(solution: "SplineSurface | TrainedSurface | None") -> float:
-    if solution is None or solution.status in ("failed", "no_solution"):
-        return math.inf
-    return math.inf if solution.error_estimate is None else solution.error_estimate
+def _is_usable(solution: Solution) -> bool:
+    estimate = solution.error_estimate
+    found = solution.status not in ("failed", "no_solution")
+    return found and estimate is not None and math.isfinite(estimate)

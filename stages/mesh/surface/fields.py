@@ -43,12 +43,12 @@ def _fields(delivery: Delivery, points: Array, baseline: Array | None) -> dict[s
     if network:
         fields["u_pinn"] = network(points)
         fields["residual"] = network.residual(problem, points)
-        truth = baseline if delivery.comparable else None
+        truth = None if delivery.why_unmeasured(network) else baseline
         if exact := delivery.exact_heights:
             truth = exact(points)
         if truth is not None:
             fields["pinn_error"] = np.abs(fields["u_pinn"] - truth)
-    u = fields[f"u_{delivery.method}"]
+    u = delivery.corrected(points, fields[f"u_{delivery.method}"])
     if g := extension(delivery):
         fields["signed_deviation"] = u - g(points)
         fields["displacement"] = np.abs(fields["signed_deviation"])

@@ -57,7 +57,7 @@ def wire(delivery: Delivery | None, slices: Slices) -> Mesh | None:
         assert delivery is not None
         problem, rim = delivery.problem, nodes.rim(face)
         faces = section.faces_at(face)
-        heights: Callable[[Array], Array] = delivery.solution
+        heights: Callable[[Array], Array] = delivery
         if problem.boundary.on == "faces" or len(faces) >= problem.dimension - 1:
             heights = compile_formulas(problem.coordinates, problem.boundary.formula_on(faces))
         numbers = np.arange(len(rim))

@@ -2,25 +2,40 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
+import numpy as np
 import sympy
 
+from stages.numerics.boundary_data import given_heights
 from stages.numerics.compiled import compile_formulas
 from stages.problem.arrays import Array
 from stages.problem.continuation import continued
+from stages.problem.domains import Domain
 from stages.problem.surfaces import SurfaceProblem
 
 if TYPE_CHECKING:  # The networks bring torch, which a study without them doesn't need.
     from stages.baseline.surface.results import SplineSurface
     from stages.pinn.surface.results import TrainedSurface
 
+Solution: TypeAlias = "SplineSurface | TrainedSurface"
+
+ESTIMATES_MAY_MISS_BY = 3
+"""Two solutions agree while they differ by at most this many times the sum of their estimates."""
+
+
+def label(solution: Solution) -> str:
+    """A network's seed, or the word "baseline"."""
+    return str(getattr(solution, "seed", "baseline"))
+
 
 @dataclass(frozen=True)
 class Delivery:
     """`method` names the solution that gives u, and `network` is the best seed's.
 
-    The methods are not `comparable` when the PINN saw the data on the edges alone.
+    The methods are not `comparable` when the PINN saw the data on the edges alone. `height_range`
+    is the data's, where the maximum principle keeps u within it. `other_films` has the `label` of
+    each solution that is another surface than the delivered one, and `unstable` of each saddle.
     """
 
     problem: SurfaceProblem
@@ -29,9 +44,16 @@ class Delivery:
     network: "TrainedSurface | None"
     method: Literal["baseline", "pinn"]
     comparable: bool
+    height_range: tuple[float, float] | None = None
+    other_films: tuple[str, ...] = ()
+    unstable: tuple[str, ...] = ()
 
     @property
-    def solution(self) -> "SplineSurface | TrainedSurface":
+    def domain(self) -> Domain:
+        return self.problem.domain
+
+    @property
+    def solution(self) -> Solution:
         chosen = self.baseline if self.method == "baseline" else self.network
         assert chosen is not None
         return chosen
@@ -41,3 +63,25 @@ class Delivery:
         if self.exact is None:
             return None
         return compile_formulas(self.problem.coordinates, continued(self.exact))
+
+    def __call__(self, points: Array) -> Array:
+        """The delivered heights (m,) at points (m, d) of the domain."""
+        return self.corrected(points, self.solution(points))
+
+    def corrected(self, points: Array, heights: Array) -> Array:
+        """A method's heights, put right where the truth is known. None moves further from it."""
+        bounded = heights if self.height_range is None else np.clip(heights, *self.height_range)
+        given = given_heights(self.problem, points)
+        return np.where(np.isnan(given), bounded, given)
+
+    def why_unmeasured(self, network: "TrainedSurface") -> str | None:
+        """Why the network's distance from the baseline isn't its error; None if it is."""
+        if self.baseline is None:
+            return "there is no baseline"
+        if not self.comparable:
+            return "it saw the data on the edges alone, and so solved another problem"
+        if {label(network), label(self.baseline)} & set(self.other_films):
+            return "it isn't on the same film as the baseline"
+        if (network.error_estimate or 0) < (self.baseline.error_estimate or 0):
+            return "the baseline is the less accurate of the two"
+        return None

@@ -1,0 +1,126 @@
+"""The delivered surface's numbers, checked against a second solution of the same problem.
+
+Two solutions that differ by more than their estimates allow can't both be right, and nothing says
+which is. Their difference then becomes the estimate.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stages.mesh.surface.results import ESTIMATES_MAY_MISS_BY, Delivery, Solution, label
+from stages.metrics.surface_errors import Errors
+from stages.metrics.surface_methods import Entry, has_surface, withhold_ok
+from stages.numerics.boundary_data import given_errors, given_heights
+from stages.numerics.digits import error_text
+from stages.problem.arrays import Array
+
+_ROUNDING = 2e-14  # As a share of the heights or the area: on a plane, both estimates may be zero.
+
+
+@dataclass(frozen=True)
+class Dispute:
+    """The solutions differ by `gap` in a quantity of this `size`, whose estimate is `key`."""
+
+    key: str
+    gap: float
+    size: float
+    words: str
+    place: Array | None = None
+
+
+def delivered_entry(
+    delivery: Delivery,
+    solutions: "Sequence[Solution | None]",
+    entries: Mapping[str, Entry],
+    errors: Errors,
+    probes: Array,
+    tolerances: Mapping[str, float],
+) -> tuple[Entry, list[str]]:
+    """The section's own values, and notes on them. A dispute also changes `entries`' statuses."""
+    chosen = delivery.solution
+    own, rival = entries[label(chosen)], _rival(delivery, solutions)
+    pair = [chosen, rival] if rival else [chosen]
+    measurer = min(pair, key=lambda solution: solution.area_error or 0.0)
+    values = {
+        "method": delivery.method,
+        "stable": own["stable"],
+        "area": measurer.area,
+        "area_error": measurer.area_error,
+        "area_method": _method_of(measurer),
+        **{key: own[key] for key in ("error_estimate", "max_error_estimate", "boundary_error")},
+        "max_error_estimate_at": errors.likeliest_place(chosen).tolist(),
+    }
+    notes = []
+    for dispute in _disputes(chosen, rival, entries, errors) if rival else ():
+        told = f"{_subject(pair)} differ by {error_text(dispute.gap)} {dispute.words}"
+        notes.append(f"{told}, more than their estimates allow. The estimate is raised to that.")
+        values[dispute.key] = dispute.gap
+        if dispute.place is not None:
+            values["max_error_estimate_at"] = dispute.place.tolist()
+        for solution in pair:
+            if dispute.gap > tolerances[_method_of(solution)] * dispute.size:
+                withhold_ok(entries[label(solution)], f"{told}, so one of them is wrong.")
+    second = entries[label(rival)] if rival else None
+    heights, probe_errors = _probes(delivery, probes, own, second)
+    spread = np.ptp(delivery.height_range) if delivery.height_range else math.inf
+    bounded = min(values["max_error_estimate"], max(spread, values["boundary_error"]))
+    largest = max([bounded, values["error_estimate"], *probe_errors])
+    values |= {"max_error_estimate": largest, "probes": heights, "probe_errors": probe_errors}
+    return {"status": own["status"]} | values, notes
+
+
+def _rival(delivery: Delivery, solutions: "Sequence[Solution | None]") -> "Solution | None":
+    """The best solution on the delivered film by the other method, or else by another seed."""
+    apart = (label(delivery.solution), *delivery.other_films)
+    rivals = [each for each in solutions if each and has_surface(each) and label(each) not in apart]
+    return min(
+        rivals if delivery.comparable else [],
+        key=lambda each: (_method_of(each) == delivery.method, each.error_estimate or 0.0),
+        default=None,
+    )
+
+
+def _disputes(
+    first: Solution, second: Solution, entries: Mapping[str, Entry], errors: Errors
+) -> Iterator[Dispute]:
+    heights, area = errors.whole.heights(first), first.area or 0.0
+    extent, magnitude = float(np.ptp(heights)), float(np.abs(heights).max())
+    widest = errors.largest_gap(first, second)
+    for dispute, rounded in (
+        (Dispute("error_estimate", errors.whole(first, second), extent, "RMS"), magnitude),
+        (Dispute("max_error_estimate", widest.value, extent, "at most", widest.place), magnitude),
+        (Dispute("area_error", math.fabs(area - (second.area or 0.0)), area, "in area"), area),
+    ):
+        estimates = entries[label(first)][dispute.key] + entries[label(second)][dispute.key]
+        if dispute.gap > ESTIMATES_MAY_MISS_BY * estimates + _ROUNDING * rounded:
+            yield dispute
+
+
+def _probes(
+    delivery: Delivery, probes: Array, own: Entry, rival: Entry | None
+) -> tuple[list[float], list[float]]:
+    """The delivered heights, and their errors."""
+    raw, errors = np.array(own["probes"]), np.array(own["probe_errors"])
+    if rival:
+        gaps = np.abs(raw - rival["probes"])
+        allowed = ESTIMATES_MAY_MISS_BY * (errors + rival["probe_errors"])
+        errors = np.where(gaps > allowed, gaps, errors)
+    heights = delivery.corrected(probes, raw)
+    if delivery.height_range:
+        low, high = delivery.height_range
+        errors = np.minimum(errors, np.maximum(heights - low, high - heights))
+    inside = np.isnan(given_heights(delivery.problem, probes))
+    errors = np.where(inside, errors, given_errors(delivery.problem, probes))
+    return heights.tolist(), np.maximum(errors, np.spacing(np.abs(heights)) * inside).tolist()
+
+
+def _method_of(solution: Solution) -> str:
+    return "baseline" if label(solution) == "baseline" else "pinn"
+
+
+def _subject(pair: Sequence[Solution]) -> str:
+    seeds = [label(solution) for solution in pair]
+    return "The methods" if "baseline" in seeds else f"Seeds {' and '.join(seeds)}"
