@@ -36,7 +36,8 @@ def open_view(folders: Folders, view: str | None) -> str:
     name = view or names[0]
     if not (paraview := find_paraview()):
         return _open_report(folders, f"#view-{name}", "ParaView wasn't found (see paraview.org)")
-    state = folders.states / f"{name}.pvsm"
+    # The script links the panels' cameras, but ParaView's window can't tell it a path with a '.
+    state = folders.states / (f"{name}.pvsm" if "'" in str(folders.states) else f"{name}.py")
     # ParaView has its own Python, which crashes on another's modules.
     environment = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "PYTHONHOME")}
     subprocess.Popen(

@@ -1,25 +1,35 @@
-"""The script beside each state, which finds the data wherever the folder has moved."""
+"""The script beside each state, which finds the data wherever the folder has moved.
+
+It also links the cameras of panels that belong together. A state can't: ParaView 5.12 changed the
+XML of a link, and the releases on either side of it each warn of the other's.
+"""
 
 # Lists a study's views with their captions, the main one first.
 CONTENTS = "views.json"
+# The annotation by which a panel names the one whose camera it shares.
+TURNS_WITH = "TurnsWith"
 
 SCRIPT = '''\
 """Opens the state of the same name: paraview --state=THIS_FILE, or pvpython THIS_FILE."""
 
 from pathlib import Path
 
-from paraview.simple import LoadState, _DisableFirstRenderCameraReset
+from paraview import simple
 
-_DisableFirstRenderCameraReset()
+simple._DisableFirstRenderCameraReset()
 script = Path(__file__).resolve()
-LoadState(
+simple.LoadState(
     str(script.with_suffix(".pvsm")),
     data_directory=str((script.parent / {data}).resolve()),
     restrict_to_data_directory=True,
 )
+for view in simple.GetRenderViews():
+    partner = view.SMProxy.GetAnnotation({turns_with})
+    if partner:
+        simple.AddCameraLink(simple.FindView(partner), view, "Cameras of " + partner)
 '''
 
 
 def launcher(data: str) -> bytes:
     """`data` is the path from the script's folder to the VTK files."""
-    return SCRIPT.format(data=ascii(data)).encode()
+    return SCRIPT.format(data=ascii(data), turns_with=ascii(TURNS_WITH)).encode()

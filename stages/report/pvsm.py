@@ -30,12 +30,15 @@ class Proxy:
                 else:
                     SubElement(node, "Element", index=str(index), value=_text(each))
 
+    def annotate(self, key: str, value: str) -> None:
+        """ParaView keeps an annotation for scripts to read, and does nothing with it."""
+        SubElement(self.element, "Annotation", key=key, value=value)
+
 
 class State:
     def __init__(self) -> None:
         self._proxies: list[Element] = []
         self._collections: dict[str, list[tuple[Proxy, str]]] = defaultdict(list)
-        self._links = Element("Links")
 
     def add(self, kind: str, collection: str, name: str, **properties: Any) -> Proxy:
         """`kind` is "group/type", and `name` is what ParaView's panels show."""
@@ -55,12 +58,6 @@ class State:
         choices = SubElement(owner.element[-1], "Domain", name="proxy_list")
         SubElement(choices, "Proxy", value=helper.id)
 
-    def link_cameras(self, first: Proxy, second: Proxy) -> None:
-        link = SubElement(self._links, "CameraLink", name=f"Cameras {len(self._links) + 1}")
-        for source, target in ((first, second), (second, first)):
-            SubElement(link, "Proxy", direction="input", id=source.id)
-            SubElement(link, "Proxy", direction="output", id=target.id)
-
     def lay_out(self, name: str, rows: list[list[Proxy]]) -> None:
         """Without a layout, ParaView's window stays blank."""
         cells: dict[int, dict[str, str]] = {}
@@ -79,7 +76,6 @@ class State:
             collection = SubElement(state, "ProxyCollection", name=name)
             for proxy, label in items:
                 SubElement(collection, "Item", id=proxy.id, name=_text(label))
-        state.append(self._links)
         indent(root, " ")
         return tostring(root, encoding="utf-8", xml_declaration=True)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from stages.report.colours import GRID, INK, PALE, stops
 from stages.report.framing import screen_basis, tick_labels, ticks
-from stages.report.launchers import CONTENTS, launcher
+from stages.report.launchers import CONTENTS, TURNS_WITH, launcher
 from stages.report.lettering import literal
 from stages.report.pvsm import Proxy, State
 from stages.report.results import Layer, Legend, Panel, View
@@ -58,7 +58,7 @@ def state_bytes(view: View, results: PurePath) -> bytes:
         shown[0].append(_clock(state, sources.readers[0], view.timeline.label))
     time = view.timeline.opening if view.timeline else 0.0
     windows = [_render_view(state, view, index, some, time) for index, some in enumerate(shown)]
-    _link_cameras(state, view.panels, windows)
+    _pair_cameras(view.panels, windows)
     remaining = iter(windows)
     state.lay_out(view.name, [[next(remaining) for _ in row] for row in view.rows])
     _animation(state, view, sources.readers, windows, time)
@@ -90,6 +90,7 @@ def _lookup_table(state: State, view: View) -> Proxy:
 
 
 def _representation(state: State, source: Proxy, layer: Layer, panel: Panel, table: Proxy) -> Proxy:
+    shift = (-np.multiply(layer.shift, panel.stretch)).tolist()
     shown = state.add(
         "representations/GeometryRepresentation",
         "representations",
@@ -106,7 +107,9 @@ def _representation(state: State, source: Proxy, layer: Layer, panel: Panel, tab
         RenderPointsAsSpheres=1,
         RenderLinesAsTubes=layer.tubes,
         Scale=panel.stretch,
-        Position=(-np.multiply(layer.shift, panel.stretch)).tolist(),
+        # ParaView 5.13 renamed Position to Translation. Each release ignores the other name.
+        Position=shift,
+        Translation=shift,
     )
     if layer.field:
         shown.set(ColorArrayName=point_array(layer.field), LookupTable=table)
@@ -187,7 +190,7 @@ def _render_view(state: State, view: View, index: int, shown: list[Proxy], time:
     window = state.add(
         "views/RenderView",
         "views",
-        f"RenderView{index + 1}",
+        _window_name(index),
         Representations=shown,
         UseColorPaletteForBackground=0,
         Background=(1, 1, 1),
@@ -230,13 +233,17 @@ def _axes_grid(panel: Panel) -> dict[str, Any]:
     return properties
 
 
-def _link_cameras(state: State, panels: Sequence[Panel], windows: list[Proxy]) -> None:
+def _window_name(index: int) -> str:
+    return f"RenderView{index + 1}"
+
+
+def _pair_cameras(panels: Sequence[Panel], windows: list[Proxy]) -> None:
     """So that u and g turn together. Links among more than two views upset a screenshot's zoom."""
-    first_of_section: dict[tuple[float, ...], Proxy] = {}
-    for panel, window in zip(panels, windows):
-        first = first_of_section.setdefault(panel.layers[0].shift, window)
-        if first is not window:
-            state.link_cameras(first, window)
+    first_of_section: dict[tuple[float, ...], int] = {}
+    for index, (panel, window) in enumerate(zip(panels, windows)):
+        first = first_of_section.setdefault(panel.layers[0].shift, index)
+        if first != index:
+            window.annotate(TURNS_WITH, _window_name(first))
 
 
 def _animation(
