@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from pipeline.result import Result
 from pipeline.running.caller import Caller
+from pipeline.running.clusters import ClusterPool
 from pipeline.running.evaluation import Request
 from pipeline.running.listener import Listener
 from pipeline.running.orders import check_device, order
-from pipeline.running.pools import ClusterPool, Pool
+from pipeline.running.pools import Pool
 from pipeline.running.studies import run_studies
 from pipeline.study.files import StudyLike, open_study
 from pipeline.study.overrides import override
@@ -27,6 +28,7 @@ def run(
     client: "Client | None" = None,
     *,
     name: str | None = None,
+    replace: bool = False,
     overrides: Mapping[str, Any] | None = None,
     stage: str | None = None,
     until: str = "report",
@@ -38,16 +40,17 @@ def run(
     Jobs run in this process unless there is a dask `client`. `overrides` is like `--set`, as in
     {"sphere.radius": 2}; `until` stops after that stage; the rest are the command's options.
 
-    Bad input raises InputError, and a folder that can't be written OSError. If only some result
-    couldn't be produced, the Result's `status` is 1 and its `errors` say why.
+    Bad input raises InputError, a folder that can't be written OSError, and a lost scheduler
+    ConnectionError. If only some result couldn't be produced, the Result's `status` is 1 and its
+    `errors` say why.
     """
     check_device(device, trains_here=client is None)
     changes = tuple(override(key, value) for key, value in (overrides or {}).items())
-    wanted = order(open_study(study), Path(out).expanduser(), name, changes, device)
+    wanted = order(open_study(study), Path(out).expanduser(), name, changes, device, replace)
     request = Request.of(stage, until, force)
-    caller = Caller()
-    with closing(Pool(caller) if client is None else ClusterPool(caller, client)) as pool:
-        (outcome,) = caller.drive(run_studies([wanted], pool, request, Listener()))
+    caller, listener = Caller(), Listener()
+    with closing(Pool(caller) if client is None else ClusterPool(caller, client, listener)) as pool:
+        (outcome,) = caller.drive(run_studies([wanted], pool, request, listener))
     if not outcome.jobs:
         raise outcome.errors[0]
     return Result(outcome.folders.results, outcome)

@@ -10,21 +10,22 @@ from pathlib import Path
 from typing import NoReturn
 
 from pipeline.layout import STAGES
+from pipeline.process import ALLOCATIONS_BETWEEN_COLLECTIONS, ONE_THREAD
 from pipeline.study.files import built_in_studies, find_study, open_study
 from stages.problem.errors import InputError
 
 MOST_WORKERS = 1024
 
 _INTERRUPTED = 128 + signal.SIGINT
-_THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000  # At the default, collecting is a third of import time.
 
 
 def main() -> NoReturn:
-    options = _parser().parse_intermixed_args()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace", line_buffering=True)
+            # On Windows a file or a pipe would get the local code page, which has no Greek.
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace", line_buffering=True)
+    options = _parser().parse_intermixed_args()
     try:
         status = _act(options)
     except InputError as error:
@@ -51,8 +52,8 @@ def _act(options: argparse.Namespace) -> int:
     if options.show:
         sys.stdout.buffer.write(find_study(options.show).read_bytes())
         return 0
-    os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))  # The workers are the parallelism.
-    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    os.environ.update(ONE_THREAD)
+    gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     from pipeline.session import run_command
 
@@ -101,6 +102,7 @@ def _parser() -> argparse.ArgumentParser:
         help="override a setting, as in sphere.radius=2; may repeat",
     )
     add("--name", help="keep this run's results under another name")
+    add("--replace", action="store_true", help="overwrite another study's results of this name")
     where = parser.add_mutually_exclusive_group().add_argument
     where(
         "--workers",

@@ -35,6 +35,9 @@ class _Lines(Listener):
     def waiting(self, study: str) -> None:
         print(f"{study}: waiting for another run in the same folder")
 
+    def delayed(self, reason: str) -> None:
+        print(reason)
+
     def settled(self, study: str, job: str, outcome: Outcome) -> None:
         if outcome.state is State.RAN and outcome.record:
             print(f"{study}: {job} ran in {outcome.record.seconds:.2f} s ({outcome.reason})")

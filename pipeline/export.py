@@ -5,16 +5,19 @@ from the user's.
 """
 
 import json
+import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from xml.etree import ElementTree
 
 from pipeline.layout import Folders
 from pipeline.opening import view_names
+from pipeline.storage.renaming import Move, move_all
 from pipeline.storage.sources import digest
 from stages.report.launchers import CONTENTS, launcher
 
 EXPORTED = ".exported.json"
+_STAGING = ".exporting"
 
 Content = bytes | Path
 """Data stays on disk until it is copied, since a series may not fit in memory."""
@@ -30,12 +33,28 @@ def export(studies: Sequence[Folders], target: Path) -> None:
             in_the_way = path.exists() and name not in untouched[folder]
             if in_the_way and path.read_bytes() != _bytes(content):
                 raise FileExistsError(f"{path} isn't from an export, or has been changed since")
-    for folder, files in planned.items():
-        for name in untouched[folder] - files.keys():
-            (folder / name).unlink()
-        if files:
-            hashes = {name: _write(folder / name, _bytes(files[name])) for name in sorted(files)}
-            _write(folder / EXPORTED, json.dumps(hashes, indent=1).encode() + b"\n")
+    moves: list[Move] = []
+    try:
+        for folder, files in planned.items():
+            moves += _staged(folder, files, untouched[folder])
+        move_all(moves)
+    finally:
+        for folder in planned:
+            shutil.rmtree(folder / _STAGING, ignore_errors=True)
+
+
+def _staged(folder: Path, files: dict[str, Content], earlier: set[str]) -> Iterator[Move]:
+    """Writes the files out of sight, and gives the moves that swap them for the earlier ones."""
+    new, old = folder / _STAGING / "new", folder / _STAGING / "old"
+    hashes = {name: _write(new / name, _bytes(files[name])) for name in sorted(files)}
+    if files:
+        _write(new / EXPORTED, json.dumps(hashes, indent=1).encode() + b"\n")
+    for name in sorted({*earlier, *files, EXPORTED}):
+        path = folder / name
+        if path.is_file():
+            yield Move(path, old / name, path)
+        if files and (name in files or name == EXPORTED):
+            yield Move(new / name, path, path)
 
 
 def _files(study: Folders) -> Iterator[tuple[str, Content]]:
@@ -76,7 +95,5 @@ def _bytes(content: Content) -> bytes:
 
 def _write(path: Path, content: bytes) -> str:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(path.name + ".partial")
-    partial.write_bytes(content)
-    partial.replace(path)
+    path.write_bytes(content)
     return digest(content)

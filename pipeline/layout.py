@@ -18,11 +18,15 @@ class Folders:
 
     @classmethod
     def of(cls, out: Path, name: str) -> "Folders":
-        out = out.resolve()
-        return cls(out / "data" / "results" / name, out / "paraview_states" / name)
+        return cls(results_folder(out) / name, out.resolve() / "paraview_states" / name)
 
     def root(self, root: Root) -> Path:
         return self.results if root == "results" else self.states
+
+
+def results_folder(out: Path) -> Path:
+    """The one that holds each study's."""
+    return out.resolve() / "data" / "results"
 
 
 def artifact_path(job_name: str) -> str:

@@ -50,11 +50,13 @@ class Plan:
     """The jobs of one study, or of one member of a sweep.
 
     A job among another's inputs, also inside a tuple, list or dict, arrives as its value.
-    `sections` lists the jobs whose values make up metrics.json.
+    `sections` lists the jobs whose values make up metrics.json. `admit` sees each job as it is
+    declared, and raises InputError for one that couldn't run.
     """
 
     folders: Folders
     value_of: Callable[[Job], Awaitable[Any]]
+    admit: Callable[[Job], None]
     prefix: str = ""
     jobs: dict[str, Job] = field(default_factory=dict)
     sections: list[Job] = field(default_factory=list)
@@ -79,13 +81,14 @@ class Plan:
 
     def member(self, label: str) -> "Plan":
         """A plan whose files go into a subfolder, and which shares equal jobs with its siblings."""
-        self.members.append(Plan(self.folders, self.value_of, f"members/{label}/"))
+        self.members.append(Plan(self.folders, self.value_of, self.admit, f"members/{label}/"))
         return self.members[-1]
 
     def all_jobs(self) -> list[Job]:
         return [job for plan in (*self.members, self) for job in plan.jobs.values()]
 
     def _add(self, job: Job) -> Job:
+        self.admit(job)
         if self.jobs.setdefault(job.name, job) is not job:
             raise ValueError(f"two jobs are named {job.name}")
         return job

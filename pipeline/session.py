@@ -3,11 +3,14 @@
 import argparse
 
 from pipeline.display import display, print_error, print_summary
+from pipeline.names import folded
 from pipeline.running.caller import Caller
+from pipeline.running.clusters import ClusterPool, LocalPool
 from pipeline.running.evaluation import Request
+from pipeline.running.listener import Listener
 from pipeline.running.orders import Order, check_device, order
 from pipeline.running.outcomes import DELIVERED, INCOMPLETE, REFUSED, StudyOutcome
-from pipeline.running.pools import ClusterPool, LocalPool, Pool
+from pipeline.running.pools import Pool, UnseenCluster
 from pipeline.running.studies import run_studies
 from pipeline.study.files import PAPERS_STUDIES, Source, open_study
 from pipeline.study.overrides import Override, parse_assignment
@@ -28,8 +31,8 @@ def run_command(options: argparse.Namespace) -> int:
         return status
     request = Request.of(options.stage, "report", options.force, options.dry_run)
     caller = Caller()
-    pool = _pool(caller, options)
     with display(options.dry_run) as listener:
+        pool = _pool(caller, options, listener)
         outcomes = caller.drive(run_studies(list(orders.values()), pool, request, listener))
     pool.close()  # Not after Ctrl-C: it waits for running jobs, and workers die with this process.
     for study, outcome in zip(orders, outcomes):
@@ -53,9 +56,10 @@ def _read_orders(given: list[str], options: argparse.Namespace) -> dict[str, Ord
     for study, source in sources.items():
         try:
             changes = tuple(o for o in overrides if _applies(o, source, list(sources.values())))
-            new = order(source, options.out.expanduser(), options.name, changes, options.device)
+            out = options.out.expanduser()
+            new = order(source, out, options.name, changes, options.device, options.replace)
             for other, earlier in orders.items():
-                if earlier.name.casefold() == new.name.casefold():
+                if folded(earlier.name) == folded(new.name):
                     raise InputError(
                         "--name",
                         f"{other} has the same name: run this one apart, with a name of its own",
@@ -79,11 +83,11 @@ def _applies(change: Override, source: Source, sources: list[Source]) -> bool:
     )
 
 
-def _pool(caller: Caller, options: argparse.Namespace) -> Pool:
+def _pool(caller: Caller, options: argparse.Namespace, listener: Listener) -> Pool:
     if options.dry_run:
-        return Pool(caller)
+        return UnseenCluster(caller) if options.scheduler else Pool(caller)
     return (
-        ClusterPool(caller, options.scheduler)
+        ClusterPool(caller, options.scheduler, listener)
         if options.scheduler
         else LocalPool(caller, options.workers)
     )

@@ -10,6 +10,7 @@ from typing import Any
 
 from pipeline.layout import STAGES
 from pipeline.plan import IfPresent, Job, dependencies, replace_leaves
+from pipeline.running.memory import require_memory
 from pipeline.running.outcomes import Outcome, State
 from pipeline.running.pools import Pool
 from pipeline.running.worker import Call, OtherCode, Reply, Stored, execute
@@ -75,6 +76,15 @@ class Evaluation:
         self._tasks: dict[Job, asyncio.Task[Outcome]] = {}
         self._by_key: dict[str, asyncio.Task[Outcome]] = {}
         self._mode = _Mode.LOOK if request.dry_run else _Mode.RUN
+
+    def admit(self, job: Job) -> None:
+        """Refuse a job that is too large for the pool, unless a larger machine has run it."""
+        try:
+            require_memory(job, self._pool.memory)
+        except InputError:
+            stored = self._publisher.find(key_of(key_parts(job, {})), job.plan.prefix)
+            if stored is None or job.stage in self._request.redo:
+                raise
 
     async def value_of(self, job: Job) -> Any:
         """For planners. They await the checks first, which run even in a dry run."""

@@ -13,15 +13,18 @@ from pipeline.plan import Job, Plan
 from pipeline.plans.report import plan_index, plan_report
 from pipeline.plans.study import plan_study
 from pipeline.plans.sweep import plan_sweep
+from pipeline.running.claims import STUDY_FILE, check_claim
+from pipeline.running.clusters import ClusterLost
 from pipeline.running.evaluation import Evaluation, NoValue, Request
 from pipeline.running.listener import Listener
 from pipeline.running.metrics_file import METRICS_FILE, metrics_file, without_timings
-from pipeline.running.orders import STUDY_FILE, Order
+from pipeline.running.orders import Order
 from pipeline.running.outcomes import DELIVERED, INCOMPLETE, REFUSED, Outcome, State, StudyOutcome
 from pipeline.running.pools import Pool
 from pipeline.running.worker import JobFailed, OtherCode
 from pipeline.storage.manifest import Record
 from pipeline.storage.publisher import Publisher
+from pipeline.storage.renaming import NotReplaced
 from pipeline.storage.sources import digest
 from stages.problem.errors import InputError
 
@@ -46,10 +49,12 @@ async def _run_study(
 ) -> StudyOutcome:
     try:
         async with _locked(order.folders, listener, needed=not request.dry_run):
-            order.claim_folders()
+            check_claim(order.claim, order.folders.results, order.replace)
             outcome = await _StudyRun(order, pool, request, listener).run()
     except (InputError, OtherCode) as error:
         outcome = StudyOutcome(order.name, order.folders, REFUSED, errors=(error,))
+    except (ClusterLost, NotReplaced) as error:
+        outcome = StudyOutcome(order.name, order.folders, INCOMPLETE, errors=(error,))
     except OSError as error:
         place = error.filename or order.folders.results
         cause = OSError(
@@ -88,7 +93,7 @@ class _StudyRun:
         self._listener = listener
         self._publisher = Publisher(order.folders)
         self._evaluation = Evaluation(self._publisher, pool, request, order.rank, self._settled)
-        self._plan = Plan(order.folders, self._evaluation.value_of)
+        self._plan = Plan(order.folders, self._evaluation.value_of, self._evaluation.admit)
         self._notes: list[str] = []
 
     async def run(self) -> StudyOutcome:
@@ -96,6 +101,8 @@ class _StudyRun:
             await self._declare_jobs()
             jobs = self._plan.all_jobs()
             self._listener.planned(self._order.name, len(jobs))
+            if not self._request.dry_run:  # So that even an unfinished first run has an owner.
+                self._publisher.add(self._claim())
             await self._evaluation.complete(jobs)
         finally:
             await self._evaluation.abandon()
@@ -120,7 +127,7 @@ class _StudyRun:
     def _commit(self) -> None:
         outcomes = self._evaluation.outcomes
         records = [outcomes[job].record for job in self._plan.all_jobs()]
-        records.append(self._own_file("", STUDY_FILE, self._order.study_file()))
+        records.append(self._claim())
         for plan in (*self._plan.members, self._plan):
             if not any(outcomes[job].postponed for job in plan.sections):
                 records.append(self._own_file(plan.prefix, METRICS_FILE, self._metrics(plan)))
@@ -128,6 +135,9 @@ class _StudyRun:
             self._notes.append(
                 f"{path.name} was not as Metriscope wrote it; that version is kept as {place}"
             )
+
+    def _claim(self) -> Record:
+        return self._own_file("", STUDY_FILE, self._order.claim.to_bytes())
 
     def _own_file(self, prefix: str, path: str, content: bytes) -> Record:
         """A file that the driver makes itself, afresh in every run."""
@@ -185,7 +195,7 @@ async def _update_index(results: Path, pool: Pool) -> None:
                 studies[report.parent.name] = without_timings(metrics)
         publisher = Publisher(folders)
         evaluation = Evaluation(publisher, pool, Request(), 0, lambda job, outcome: None)
-        plan = Plan(folders, evaluation.value_of)
+        plan = Plan(folders, evaluation.value_of, evaluation.admit)
         if studies:
             plan_index(plan, studies)
         await evaluation.complete(plan.all_jobs())

@@ -1,8 +1,8 @@
 """The one place where outputs are written, replaced and removed.
 
 A finished job's files wait in a pending folder, where a later run can find them too. They replace
-earlier results only in `commit`, by renaming. So a run that is killed or fills the disk keeps its
-finished jobs, and leaves the earlier results whole.
+earlier results only in `commit`, by renames that are undone if one fails. So a run that is killed,
+fills the disk or finds a file locked keeps its finished jobs, and leaves the earlier results whole.
 """
 
 import hashlib
@@ -10,13 +10,13 @@ import os
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, count
 from pathlib import Path
 
 from pipeline.layout import Folders
 from pipeline.storage.manifest import Record, read_manifest
+from pipeline.storage.renaming import Move, move_all, remove_empty_folders
 from pipeline.storage.sources import digest, recall_summaries, saved_summaries
 
 UNFINISHED = "UNFINISHED.txt"
@@ -25,6 +25,7 @@ UNFINISHED_TEXT = (
     "from earlier settings. Run it again to finish it.\n"
 )
 _BOOKS = ".cache"
+_PENDING = "pending"
 _KEPT = "kept"
 
 
@@ -40,7 +41,7 @@ class _File:
 
     @property
     def pending(self) -> Path:
-        return self.root / _BOOKS / "pending" / digest(os.fsencode(self.relative + self.hash))[:32]
+        return self.root / _BOOKS / _PENDING / digest(os.fsencode(self.relative + self.hash))[:32]
 
 
 class Publisher:
@@ -48,6 +49,7 @@ class Publisher:
 
     def __init__(self, folders: Folders) -> None:
         self._folders = folders
+        self._first_run = not folders.results.exists()
         self._manifest = folders.results / _BOOKS / "manifest.jsonl"
         self._summaries = self._manifest.with_name("sources.json")
         self._records: list[Record] = []
@@ -92,7 +94,7 @@ class Publisher:
         self._held.update({record.files[path]: content for path, content in files.items()})
 
     def add(self, record: Record) -> None:
-        """Store a held or found result. Files that displace nothing appear at once."""
+        """Store a held or found result. Where there are no earlier ones, it appears at once."""
         for file in self._files(record):
             self._stage(file)
         if record not in self._by_key[record.key].get(record.prefix, []):
@@ -102,38 +104,49 @@ class Publisher:
             self._index(record)
         for file in self._files(record):
             self._held.pop(file.hash, None)
-            if not file.target.exists():
-                self._move(file.pending, file.target)
+            if self._first_run and not file.target.exists():
+                self._move([Move(file.pending, file.target, file.target)])
 
     def commit(self, current: list[Record]) -> list[tuple[Path, Path]]:
         """Make `current` the study's results. Returns (from, to) for the user's files set aside."""
         for record in current:
             self.add(record)
         wanted = {file.target: file for record in current for file in self._files(record)}
+        incoming = [file for file in wanted.values() if self._hash(file.target) != file.hash]
+        staying = wanted.keys() - {file.target for file in incoming}
         known = [file for record in self._records for file in self._files(record)]
-        ours = {(file.target, file.hash) for file in known}
-        outgoing = {
-            file.target: file
-            for file in known
-            if file.target.is_file()
-            and (file.target not in wanted or self._hash(file.target) != wanted[file.target].hash)
-        }
+        ours = {(file.target, file.hash): file for file in known}
+        moves, kept = [], []
+        for target, file in {f.target: f for f in known if f.target not in staying}.items():
+            if (found := _file_hash(target)) is None:
+                continue
+            if earlier := ours.get((target, found)):
+                place = earlier.pending  # Where a later run finds it, should this one be killed.
+            else:
+                kept.append((target, place := _place_to_keep(file, [to for _, to in kept])))
+            moves.append(Move(target, place, target))
+        moves += [Move(file.pending, file.target, file.target) for file in incoming]
         self._manifest.parent.mkdir(parents=True, exist_ok=True)
         if len(self._records) > self._earlier:
             self._write(self._summaries, saved_summaries())
-        kept = []
-        for target, file in outgoing.items():
-            if (target, _file_hash(target)) not in ours:
-                kept.append((target, self._set_aside(file)))
-            if target in wanted:
-                self._move(wanted[target].pending, target)
-            else:
-                target.unlink(missing_ok=True)
-                self._hashes[target] = None
-                _remove_empty_folders(target.parent, file.root)
-        self._write(self._manifest, b"".join(record.line() for record in current))
+        try:
+            self._move([*moves, *self._closing_moves(current)])
+        finally:
+            for folder in {path.parent for move in moves for path in (move.source, move.target)}:
+                remove_empty_folders(folder, self._root_of(folder))
         self._tidy()
         return kept
+
+    def _closing_moves(self, current: list[Record]) -> Iterator[Move]:
+        """Take away the mark of an unfinished run, and put the new manifest in place."""
+        mark, pending = self._folders.results / UNFINISHED, self._manifest.with_name(_PENDING)
+        if mark.exists():
+            yield Move(mark, pending / UNFINISHED, mark)
+        lines = b"".join(record.line() for record in current)
+        if not self._manifest.is_file() or self._manifest.read_bytes() != lines:
+            pending.mkdir(exist_ok=True)
+            self._write(pending / self._manifest.name, lines)
+            yield Move(pending / self._manifest.name, self._manifest, self._manifest)
 
     def _files(self, record: Record) -> Iterator[_File]:
         root = self._folders.root(record.root)
@@ -173,23 +186,26 @@ class Publisher:
         finally:
             temporary.unlink(missing_ok=True)
 
-    def _move(self, source: Path, target: Path) -> None:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        source.replace(target)
-        self._hashes[target], self._hashes[source] = self._hashes.get(source), None
+    def _move(self, moves: list[Move]) -> None:
+        move_all(moves)
+        for move in moves:
+            self._hashes[move.target] = self._hashes.get(move.source)
+            self._hashes[move.source] = None
 
-    def _set_aside(self, file: _File) -> Path:
-        plain = file.root / _KEPT / file.relative
-        numbered = (plain.with_stem(f"{plain.stem}-{n}") if n > 1 else plain for n in count(1))
-        place = next(path for path in numbered if not path.exists())
-        self._move(file.target, place)
-        return place
+    def _root_of(self, path: Path) -> Path:
+        results, states = self._folders.results, self._folders.states
+        return results if path.is_relative_to(results) else states
 
     def _tidy(self) -> None:
         for root in (self._folders.results, self._folders.states):
-            shutil.rmtree(root / _BOOKS / "pending", ignore_errors=True)
-            _remove_empty_folders(root / _BOOKS, root.parent)
-        (self._folders.results / UNFINISHED).unlink(missing_ok=True)
+            shutil.rmtree(root / _BOOKS / _PENDING, ignore_errors=True)
+            remove_empty_folders(root / _BOOKS, root.parent)
+
+
+def _place_to_keep(file: _File, taken: list[Path]) -> Path:
+    plain = file.root / _KEPT / file.relative
+    numbered = (plain.with_stem(f"{plain.stem}-{n}") if n > 1 else plain for n in count(1))
+    return next(path for path in numbered if not path.exists() and path not in taken)
 
 
 def _file_hash(path: Path) -> str | None:
@@ -197,10 +213,3 @@ def _file_hash(path: Path) -> str | None:
         return None
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _remove_empty_folders(folder: Path, stop: Path) -> None:
-    with suppress(OSError):
-        while folder != stop:
-            folder.rmdir()
-            folder = folder.parent

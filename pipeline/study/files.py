@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pipeline.study.text import read_text
 from stages.problem.errors import InputError
 
 PAPERS_STUDIES = (
@@ -70,17 +71,6 @@ def find_study(study: str | os.PathLike[str]) -> Path:
 
     hint = suggestion(Path(study).stem, known)
     raise InputError("", f"no such file, and no built-in study of that name; {hint}")
-
-
-def read_text(path: Path, most_bytes: int, key: str, errors: str = "strict") -> str:
-    try:
-        if path.stat().st_size > most_bytes:
-            raise InputError(key, f"{path.name} is over the limit of {most_bytes // 2**20} MB")
-        return path.read_text(encoding="utf-8-sig", errors=errors)
-    except OSError as error:
-        raise InputError(key, f"can't read {path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(key, f"{path.name} is not UTF-8 text: save it as UTF-8") from error
 
 
 def parse_toml(text: str) -> dict[str, Any]:

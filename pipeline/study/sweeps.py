@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
+from pipeline.names import folded
 from pipeline.storage.sources import digest
 from pipeline.study.overrides import Override, apply, override
 from pipeline.study.reading import Study, read_study, validated
@@ -28,7 +29,10 @@ class Member:
         """A folder name, safe on any system, that depends on this member's values alone."""
         text = ",".join(f"{change.path[-1]}={as_text(change.value)}" for change in self.changes)
         safe = re.sub(r"[^\w=,.+-]+", "_", text)[:_LONGEST_LABEL].rstrip(".")
-        return text if safe == text else f"{safe}-{digest(text.encode())[:6]}"
+        # A hash tells apart values that lost characters, or that may differ only in case.
+        values = "".join(as_text(change.value) for change in self.changes)
+        distinct = safe == text and values == folded(values)
+        return text if distinct else f"{safe}-{digest(text.encode())[:6]}"
 
     def of(self, study: Study) -> Study:
         table = apply(study.table, (Override(("sweep",), None), *self.changes))

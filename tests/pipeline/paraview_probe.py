@@ -9,6 +9,7 @@ import os
 import runpy
 import sys
 import traceback
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +47,8 @@ def probe(path):
         "texts": [text_of(each, view) for view in views for each in shown(view, "TextSource")],
         "axes": [axes_of(view) for view in views],
         "layers": [[layer_of(each, view) for each in shown(view, "Geometry")] for view in views],
-        "picture": picture_of(views[0], visible[views[0]]),
+        "pictures": [picture_of(view, visible[view]) for view in views],
+        "turning": [turning_with(view, views) for view in views],
     }
 
 
@@ -86,6 +88,12 @@ def picture_of(view, representations):
     return {"covered": covered.mean(), "border": int(covered.sum() - covered[1:-1, 1:-1].sum())}
 
 
+def turning_with(view, views):
+    """The places in `views` of those whose cameras move when this one's does."""
+    view.CameraPosition = moved = [x + 1 + views.index(view) for x in view.CameraPosition]
+    return [index for index, other in enumerate(views) if list(other.CameraPosition) == moved]
+
+
 def probe_in_a_fork(path, answer):
     """Starting ParaView takes seconds, and one session gets slower with every state it loads."""
     if child := os.fork():
@@ -100,6 +108,7 @@ def probe_in_a_fork(path, answer):
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "This process .* is multi-threaded")  # Its threads are idle.
     vtkPVRenderingCapabilitiesInformation.GetLocalCapabilities()  # Or each fork would test OpenGL.
     for line in sys.__stdin__:  # ParaView puts streams of its own in place of Python's.
         status = probe_in_a_fork(json.loads(line), Path(sys.argv[1]))

@@ -2,12 +2,17 @@
 
 import json
 import os
+import resource
 import shutil
 import subprocess
 import sys
+import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 
+import psutil
+import pytest
 from distributed import Client
 
 import pipeline
@@ -17,7 +22,14 @@ from tests.samples import CONE, SADDLE, contents, numbers, write
 
 @contextmanager
 def cluster(folder, code):
-    """A scheduler and a worker that run the project in `code`, from a folder of their own."""
+    with scheduler(folder, code) as (address, _, add_worker):
+        add_worker()
+        yield address
+
+
+@contextmanager
+def scheduler(folder, code=PROJECT):
+    """Its address, its process, and a way to add workers, which run the project in `code`."""
     folder.mkdir()
     contact = folder / "scheduler.json"
     common = [
@@ -28,21 +40,26 @@ def cluster(folder, code):
         "--scheduler-file",
         contact,
     ]
-    processes = [
-        subprocess.Popen(
-            [sys.executable, "-m", "dask", *role, "--no-dashboard", *common],
-            cwd=folder,
-            env=os.environ | {"PYTHONPATH": str(code)},
-            stderr=subprocess.DEVNULL,
+    processes = []
+
+    def start(*role):
+        processes.append(
+            subprocess.Popen(
+                [sys.executable, "-m", "dask", *role, "--no-dashboard", *common],
+                cwd=folder,
+                env=os.environ | {"PYTHONPATH": str(code)},
+                stderr=subprocess.DEVNULL,
+            )
         )
-        for role in (["scheduler", "--port", "0"], ["worker", "--no-nanny", "--nthreads", "2"])
-    ]
+
+    start("scheduler", "--port", "0")
     try:
         for _ in range(600):
             if contact.exists() and contact.stat().st_size:
                 break
             time.sleep(0.1)
-        yield json.loads(contact.read_bytes())["address"]
+        add_worker = partial(start, "worker", "--no-nanny", "--nthreads", "2")
+        yield json.loads(contact.read_bytes())["address"], processes[0], add_worker
     finally:
         for process in processes:
             process.kill()
@@ -73,6 +90,72 @@ def test_workers_on_other_code_are_refused(command, tmp_path):
     with cluster(tmp_path / "elsewhere", tmp_path / "other") as address:
         done = command("saddle.toml", "--scheduler", address, status=2)
     assert "a worker has other code than this run (stages.numerics.walls)" in done.stderr
+
+
+ENDLESS = {"pinn.optimizer": "adam", "pinn.widths": 8, "pinn.steps": 10_000_000, "pinn.seeds": 1}
+
+
+def read_until(process, text):
+    lines = []
+    while not lines or text not in lines[-1]:
+        lines.append(process.stdout.readline())
+        assert lines[-1], process.communicate()
+    return "".join(lines)
+
+
+@pytest.mark.slow
+def test_waiting_for_workers_and_losing_the_scheduler_each_give_a_line(command, tmp_path):
+    study = write(tmp_path, "cone.toml", CONE)
+    settings = [f"--set={key}={value}" for key, value in ENDLESS.items()]
+    with scheduler(tmp_path / "elsewhere") as (address, server, add_worker):
+        process = command.start(study, "--scheduler", address, *settings)
+        try:
+            assert address in read_until(process, "waiting for workers")
+            add_worker()
+            read_until(process, "baseline/geodesic ran")
+            server.kill()
+            _, stderr = process.communicate(timeout=120)
+        finally:
+            process.kill()
+    (line,) = stderr.splitlines()
+    assert process.returncode == 1 and "connection to the dask scheduler was lost" in line
+    assert "baseline/geodesic" not in pipeline.run(study, tmp_path, until="baseline").computed
+
+
+@pytest.mark.slow
+def test_in_python_a_wait_is_logged_and_a_lost_scheduler_is_a_connection_error(tmp_path, caplog):
+    study = write(tmp_path, "cone.toml", CONE)
+    with scheduler(tmp_path / "elsewhere") as (address, server, _):
+
+        def kill_once_it_waits():
+            while "waiting for workers" not in caplog.text and server.poll() is None:
+                time.sleep(0.1)
+            server.kill()
+
+        threading.Thread(target=kill_once_it_waits).start()
+        with Client(address, timeout=5, set_as_default=False) as client:
+            for _ in range(2):  # With jobs in flight, and then before any is.
+                with pytest.raises(ConnectionError, match="Finished jobs are kept"):
+                    pipeline.run(study, tmp_path, client)
+
+
+@pytest.mark.slow
+def test_sixteen_worker_processes_run_within_the_open_files_that_macos_allows(command, tmp_path):
+    write(tmp_path, "cone.toml", CONE)
+    adam = ("--set=pinn.optimizer=adam", "--set=pinn.widths=8", "--set=pinn.steps=2")
+    process = command.start(
+        "cone.toml", *adam, "--workers", 16, "--stage", "pinn",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256)),
+    )  # fmt: skip
+    driver, workers, descriptors = psutil.Process(process.pid), {}, 0
+    while process.poll() is None:
+        with suppress(psutil.Error):  # It, or a worker, has just ended.
+            descriptors = max(descriptors, driver.num_fds())
+            workers |= {c.pid: found for c in driver.children() if (found := c.environ())}
+        time.sleep(0.1)
+    assert (process.communicate()[1], process.returncode) == ("", 0)
+    assert [worker["VECLIB_MAXIMUM_THREADS"] for worker in workers.values()] == ["1"] * 16
+    assert descriptors < 128
 
 
 def test_a_script_needs_no_main_guard_and_keeps_its_settings(tmp_path):

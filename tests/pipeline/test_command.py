@@ -4,7 +4,9 @@ import subprocess
 import sys
 import tomllib
 
-from pipeline.study.files import built_in_studies
+import pytest
+
+from pipeline.study.files import built_in_studies, open_study
 from tests.conftest import PROJECT
 from tests.samples import SADDLE, numbers, write
 
@@ -18,20 +20,33 @@ def test_list_and_show_give_a_study_to_start_from(command, tmp_path):
     assert 'did you mean "scherk"' in command("sherk", status=2).stderr
 
 
+def test_a_study_that_powershell_saved_is_the_study_that_was_shown(command, tmp_path):
+    shown = command("--show", "opening-question", env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    path = write(tmp_path, "x.toml", shown.stdout.replace("\n", "\r\n").encode("utf-16"))
+    assert open_study(path).table == open_study("opening-question").table
+
+
 def test_an_override_goes_to_the_studies_that_have_its_section(command):
     done = command("--dry-run", "--set", "sphere.radius=0.5")
     assert "radial-4d" in done.stdout
     assert "sphere" in command("scherk", "--set", "sphere.radius=0.5", status=2).stderr
 
 
-def test_a_metric_alone_prints_its_tensors(command, tmp_path):
+@pytest.mark.parametrize(
+    "locale",
+    [
+        {"PYTHONIOENCODING": "cp1252"},
+        {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"},
+    ],
+)
+def test_a_metric_alone_prints_its_tensors_and_a_pipe_keeps_their_greek(command, tmp_path, locale):
     write(
         tmp_path,
         "ball.toml",
         '[metric]\ncoordinates = ["θ", "φ"]\nline_element = "dθ² + sin²θ dφ²"',
     )
-    done = command("ball.toml", env=os.environ | {"PYTHONIOENCODING": "ascii"})
-    assert "Christoffel" in done.stdout
+    done = command("ball.toml", env=os.environ | locale)
+    assert "Christoffel" in done.stdout and "θ" in done.stdout and "\\u" not in done.stdout
     assert numbers(command.results("ball"))["geometry"]["einstein_constant"] in (1, "1")
 
 

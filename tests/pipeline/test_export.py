@@ -79,7 +79,7 @@ def test_paraview_is_given_the_state(view, opened, study, tmp_path, monkeypatch)
     arguments = program(tmp_path / "bin", "paraview")
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     open_view(study, view)
-    assert arguments() == [f"--state={study.states / opened}.pvsm"]
+    assert arguments() == [f"--state={study.states / opened}.py"]
 
 
 @on_linux

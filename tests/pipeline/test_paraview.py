@@ -1,4 +1,4 @@
-"""States, as the real ParaView loads them."""
+"""States, as the real ParaView loads them. METRISCOPE_PVPYTHON names another release's pvpython."""
 
 import json
 import os
@@ -16,8 +16,10 @@ from pipeline.export import export
 from tests.conftest import PROJECT
 from tests.stages.report import samples
 
+PVPYTHON = os.getenv("METRISCOPE_PVPYTHON", "pvpython")
+
 pytestmark = pytest.mark.skipif(
-    not (shutil.which("pvpython") and shutil.which("Xvfb")) and not os.getenv("CI"),
+    not (shutil.which(PVPYTHON) and shutil.which("Xvfb")) and not os.getenv("CI"),
     reason="needs ParaView's pvpython, and Xvfb",
 )
 
@@ -48,7 +50,7 @@ def probe(display, tmp_path_factory):
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     with log.open("a") as stderr, log.open(encoding="utf-8", errors="replace") as complaints:
         paraview = subprocess.Popen(
-            ["pvpython", "--disable-registry", "--no-mpi", PROBE, answer],
+            [PVPYTHON, "--disable-registry", "--no-mpi", PROBE, answer],
             cwd=elsewhere,
             env=environment | {"DISPLAY": display, "LP_NUM_THREADS": "0"},
             stdin=subprocess.PIPE,
@@ -96,7 +98,7 @@ def check(seen, path):
         (low, high), (least, most) = first["legend"], first["range"]
         slack = 1e-6 * (high - low)
         assert low < high and low - slack <= least <= most <= high + slack, path
-    assert seen["picture"]["covered"] > LEAST_COVERED and seen["picture"]["border"] == 0, path
+    assert all(p["covered"] > LEAST_COVERED and p["border"] == 0 for p in seen["pictures"]), path
     for file in seen["files"]:
         assert Path(file).is_file(), path
         if file.endswith(".pvd"):
@@ -147,4 +149,11 @@ def test_an_export_opens_without_the_run(load, tmp_path):
     (seen,) = load([tmp_path / AWKWARD / "sample" / "surface.py"]).values()
     assert [layers[0]["array"] for layers in seen["layers"]] == ["u", "g"]
     assert seen["axes"] == 2 * [["theta", "phi", "h"]]
-    assert seen["picture"]["covered"] > 0.03  # Unstretched, it would be a line.
+    assert seen["pictures"][0]["covered"] > 0.03  # Unstretched, it would be a line.
+
+
+def test_every_column_of_faces_is_in_view_and_its_script_turns_u_with_g(load, tmp_path):
+    folders = samples.write_study(tmp_path, samples.slice_meshes())
+    state, script = load([folders.states / "faces.pvsm", folders.states / "faces.py"]).values()
+    assert len(state["pictures"]) == 4  # `load` has seen data in each.
+    assert script["turning"] == [[0, 2], [1, 3], [0, 2], [1, 3]]

@@ -1,0 +1,198 @@
+"""Running jobs through dask: on a local cluster, or on someone's own."""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from pipeline.plan import Job
+from pipeline.running.backlog import Backlog
+from pipeline.running.caller import Caller
+from pipeline.running.listener import Listener
+from pipeline.running.memory import MemoryGate, training_bytes
+from pipeline.running.pools import Pool
+from pipeline.running.processes import WorkerProcesses, most_processes
+from pipeline.running.worker import Call, JobFailed, OtherCode, Reply, execute
+from pipeline.running.worker_process import ANY_LOOPBACK_PORT, LOCAL_SETTINGS, LOOPBACK
+from stages.problem.errors import InputError
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_ANSWER_SECONDS = 10  # A scheduler that takes longer is taken not to answer.
+_LOOK_SECONDS = 1.0  # How often a job that is waiting looks at the state of its cluster.
+_START_POLL_SECONDS = 0.05
+# Enough to keep a shared cluster busy and growing; each job in flight holds its inputs in memory.
+_JOBS_IN_FLIGHT_ON_A_CLUSTER = 256
+
+
+class ClusterLost(ConnectionError):
+    """No more jobs can be run."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{cause}. Finished jobs are kept, and the next run goes on from them")
+
+
+class LocalPool(Pool):
+    """A dask cluster on loopback, started by the first job that needs it.
+
+    Its workers are threads until enough work is due at once for processes to repay the seconds that
+    they take to start.
+    """
+
+    def __init__(self, caller: Caller, workers: int | None) -> None:
+        super().__init__(caller, slots=workers or 0)
+        self._workers = workers or 0
+        self._backlog = Backlog()
+        self._gate = MemoryGate(self.memory)
+        self._processes = False
+        self._clients: dict[bool, Client] = {}
+        self._started = ExitStack()
+
+    async def run(self, job: Job, prepare: Callable[[], Call], rank: float) -> Reply:
+        if not self._workers:  # Asked only now, so that a cached run never imports dask.
+            from dask.system import CPU_COUNT
+
+            self._free = self._workers = CPU_COUNT
+        async with self._gate.holding(training_bytes(job)):
+            with self._backlog.holding(job):
+                reply = await super().run(job, prepare, rank)
+        self._backlog.learn(job, reply.seconds)
+        return reply
+
+    def close(self) -> None:
+        self._started.close()
+
+    async def _submit(self, call: Call) -> Reply:
+        self._processes = self._processes or (self._workers > 1 and self._backlog.repays_processes)
+        client = await self.caller.run(partial(self._client, self._processes))
+        return await _on_cluster(client, call, code=None)
+
+    def _client(self, processes: bool) -> "Client":
+        if processes not in self._clients:
+            self._clients[processes] = client = self._start(0 if processes else 1)
+            if processes:
+                self._add_processes(client, min(self._workers, most_processes()))
+        return self._clients[processes]
+
+    def _start(self, workers_in_this_process: int) -> "Client":
+        import dask
+        from distributed import Client, LocalCluster
+
+        self._started.enter_context(dask.config.set(LOCAL_SETTINGS))
+        cluster = LocalCluster(
+            n_workers=workers_in_this_process,
+            threads_per_worker=self._workers,
+            processes=False,
+            memory_limit=0,
+            silence_logs=logging.CRITICAL,
+            protocol="tcp://",
+            host=LOOPBACK,
+            dashboard_address=None,
+            worker_dashboard_address=ANY_LOOPBACK_PORT,
+            scheduler_kwargs={"dashboard_address": ANY_LOOPBACK_PORT},
+        )
+        self._started.enter_context(cluster)
+        return self._started.enter_context(Client(cluster, set_as_default=False))
+
+    def _add_processes(self, client: "Client", count: int) -> None:
+        """Waits for them all, or the first to arrive would be given every job."""
+        processes = WorkerProcesses(client.scheduler.address, count)
+        self._started.enter_context(closing(processes))
+        while len(client.nthreads()) < count:
+            if processes.deaths > count:
+                client.close()  # So that the jobs which follow don't wait for workers.
+                raise ClusterLost("the worker processes end as they start: try --workers 1")
+            time.sleep(_START_POLL_SECONDS)
+
+
+class ClusterPool(Pool):
+    """An existing dask cluster, given by a client or by its scheduler's address."""
+
+    def __init__(self, caller: Caller, cluster: "Client | str", listener: Listener) -> None:
+        super().__init__(caller, slots=_JOBS_IN_FLIGHT_ON_A_CLUSTER)
+        self._owned = isinstance(cluster, str)
+        self._client = _connect(cluster) if isinstance(cluster, str) else cluster
+        self._listener = listener
+        self._watching: asyncio.Task[None] | None = None
+
+    def memory(self) -> float:
+        """That of the largest worker. Nothing is known of workers that are yet to come."""
+        workers = self._client.scheduler_info().get("workers", {}).values()
+        return max((worker["memory_limit"] or math.inf for worker in workers), default=math.inf)
+
+    def close(self) -> None:
+        if self._owned and self._client.status == "running":
+            with suppress(OSError):  # The results are in hand, whatever becomes of the scheduler.
+                self._client.close(timeout=_ANSWER_SECONDS)
+
+    async def _submit(self, call: Call) -> Reply:
+        self._watching = self._watching or asyncio.create_task(self._watch())
+        return await _on_cluster(self._client, call, call.code())
+
+    async def _watch(self) -> None:
+        """Says when the jobs can't go on for now, and why. It ends with the run's event loop."""
+        said = None
+        while self._client.status == "running":
+            with suppress(OSError):  # The jobs themselves report a lost scheduler.
+                if (delay := await self._delay()) not in (None, said):
+                    self._listener.delayed(str(delay))
+                said = delay
+            await asyncio.sleep(_LOOK_SECONDS)
+
+    async def _delay(self) -> str | None:
+        scheduler, loop = self._client.scheduler, self._client.loop.asyncio_loop
+        asked = asyncio.run_coroutine_threadsafe(scheduler.ncores(), loop)
+        try:
+            workers = await asyncio.wait_for(asyncio.wrap_future(asked), _ANSWER_SECONDS)
+        except TimeoutError:
+            return f"waiting for the scheduler at {scheduler.address}, which doesn't answer"
+        if workers:
+            return None
+        return f"waiting for workers: the scheduler at {scheduler.address} has none"
+
+
+def _connect(address: str) -> "Client":
+    from distributed import Client
+
+    # dask would log a traceback for each connection that breaks, where one line says it all.
+    for name in ("distributed", "tornado"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    try:
+        return Client(address, timeout=_ANSWER_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError("--scheduler", f"no dask scheduler answers at {address}") from error
+
+
+async def _on_cluster(client: "Client", call: Call, code: dict[str, str] | None) -> Reply:
+    from distributed import KilledWorker
+
+    lost = ClusterLost("the connection to the dask scheduler was lost, or it dropped the jobs")
+    try:
+        submitted: Any = client.get_executor(pure=False).submit(execute, call, code)
+    except Exception as error:
+        if client.status == "running" and not isinstance(error, OSError):
+            raise
+        raise lost from error
+    future = asyncio.wrap_future(submitted)
+    try:
+        # A result that is on its way when the connection breaks neither arrives nor is cancelled.
+        while not future.done() and client.status == "running":
+            await asyncio.wait([future], timeout=_LOOK_SECONDS)
+    finally:
+        if client.status == "running":
+            future.cancel()  # If the run is being interrupted, the cluster drops the job.
+    if future.cancelled() or not future.done():
+        raise lost
+    try:
+        return future.result()
+    except KilledWorker:
+        return Reply(error=JobFailed("its worker was killed each time; it may need more memory"))
+    except Exception as error:
+        # `execute` raises nothing, so the job couldn't even be unpacked there.
+        cause = str(error).strip().splitlines()[-1:]
+        return Reply(error=OtherCode(f"the cluster can't run this Metriscope: {''.join(cause)}"))
