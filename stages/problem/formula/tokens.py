@@ -13,6 +13,7 @@ from typing import Any, Literal
 import sympy
 
 from stages.problem.formula.errors import FormulaError
+from stages.problem.formula.escapes import ADVICE, refuse_eaten_backslashes
 from stages.problem.formula.functions import CONSTANTS, FUNCTIONS, PIECEWISE
 from stages.problem.formula.limits import MOST_CHARACTERS, MOST_DIGITS, build
 from stages.problem.formula.names import (
@@ -61,6 +62,7 @@ def tokenize(text: str, names: Names, differentials: Names) -> list[Token]:
     if len(text) > MOST_CHARACTERS:
         raise FormulaError(f"a formula may have at most {MOST_CHARACTERS:,} characters")
     words = _vocabulary(names, differentials)
+    refuse_eaten_backslashes(text, words)
     tokens = [token for match in _TOKEN.finditer(text) for token in _tokens(match, words)]
     return [*tokens, Token("mark", "", len(text), len(text))]
 
@@ -83,6 +85,8 @@ def _tokens(match: re.Match[str], words: Vocabulary) -> Iterator[Token]:
             start += len(word)
     elif match.lastgroup == "mark":
         yield Token("mark", _SAME_MARK.get(text, text), start, end)
+    elif text == "\\":
+        raise FormulaError(f"a backslash (character {end}) has no meaning here; {ADVICE}")
     elif match.lastgroup == "other":
         raise FormulaError(f"{text!r} (character {end}) has no meaning in a formula")
     else:

@@ -1,0 +1,36 @@
+"""LaTeX commands whose backslash TOML or Python has read as an escape.
+
+Between double quotes, \\nu is a line break and then u, and \\theta is a tab and then heta.
+"""
+
+import re
+from collections.abc import Container
+
+from stages.problem.formula.errors import FormulaError
+from stages.problem.formula.names import NAME
+
+_LETTERS = {"\a": "a", "\b": "b", "\f": "f", "\v": "v", "\n": "n", "\r": "r", "\t": "t"}
+# Line breaks and tabs also lay a formula out, so only these commands are suspected behind them.
+_COMMANDS = "nu nabla ne neq rho right rm tau theta tan tanh times text tfrac tilde".split()
+
+TYPED_COMMAND = re.compile(rf"(?<!\\)\\(?:{'|'.join(_COMMANDS)})(?![a-zA-Z])")
+_CONTROLS = {letter: control for control, letter in _LETTERS.items()}
+EATEN_COMMAND = re.compile(
+    rf"(?:{'|'.join(_CONTROLS[word[0]] + word[1:] for word in _COMMANDS)})(?![a-zA-Z])"
+)
+ADVICE = "formulas are not LaTeX, so write names without a backslash, as in nu or theta"
+
+
+def eaten(command: str) -> str:
+    """What to tell the user who typed this command, backslash included."""
+    return f"the backslash of {command} was read as the escape {command[:2]}; {ADVICE}"
+
+
+def refuse_eaten_backslashes(text: str, known: Container[str]) -> None:
+    """A line may really begin with u, unless u is unknown or nu is `known` too."""
+    for match in re.finditer(rf"([{''.join(_LETTERS)}])({NAME})", text):
+        control, rest = match.groups()
+        name = _LETTERS[control] + rest
+        is_command = EATEN_COMMAND.match(match[0]) and (name in known or rest not in known)
+        if is_command or control not in "\n\r\t":
+            raise FormulaError(eaten("\\" + name))
