@@ -86,8 +86,9 @@ def film_notes(delivery: Delivery, entries: dict[str, Entry]) -> Iterator[str]:
         if name in delivery.unstable:
             yield f"{who} stopped on a saddle of area {area}, which isn't delivered."
         else:
+            kind = "stable film" if entries[name]["stable"] else "solution"
             yield (
-                f"{who} found another stable film on the same boundary, of area {area}. The "
+                f"{who} found another {kind} on the same boundary, of area {area}. The "
                 "delivered one has less energy, or the same to within their errors."
             )
     if label(delivery.solution) in delivery.unstable:
