@@ -64,7 +64,7 @@ def delivered_entry(
             if dispute.gap > tolerances[_method_of(solution)] * dispute.size:
                 withhold_ok(entries[label(solution)], f"{told}, so one of them is wrong.")
     second = entries[label(rival)] if rival else None
-    heights, probe_errors = _probes(delivery, probes, own, second)
+    heights, probe_errors = _probes(delivery, probes, own, second, errors)
     spread = np.ptp(delivery.height_range) if delivery.height_range else math.inf
     bounded = min(values["max_error_estimate"], max(spread, values["boundary_error"]))
     largest = max([bounded, values["error_estimate"], *probe_errors])
@@ -100,7 +100,7 @@ def _disputes(
 
 
 def _probes(
-    delivery: Delivery, probes: Array, own: Entry, rival: Entry | None
+    delivery: Delivery, probes: Array, own: Entry, rival: Entry | None, measures: Errors
 ) -> tuple[list[float], list[float]]:
     """The delivered heights, and their errors."""
     raw, errors = np.array(own["probes"]), np.array(own["probe_errors"])
@@ -114,7 +114,9 @@ def _probes(
         errors = np.minimum(errors, np.maximum(heights - low, high - heights))
     inside = np.isnan(given_heights(delivery.problem, probes))
     errors = np.where(inside, errors, given_errors(delivery.problem, probes))
-    return heights.tolist(), np.maximum(errors, np.spacing(np.abs(heights)) * inside).tolist()
+    magnitude = np.abs(measures.whole.heights(delivery.solution)).max()
+    rounding = _ROUNDING * np.maximum(np.abs(heights), magnitude)
+    return heights.tolist(), np.maximum(errors, rounding).tolist()
 
 
 def _method_of(solution: Solution) -> str:

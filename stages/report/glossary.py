@@ -3,8 +3,8 @@
 STATUSES = {
     "ok": "The result was found, and meets its tolerance.",
     "tolerance_not_met": (
-        "The solver stalled or used up its budget first. The result is its best, and the error "
-        "estimate says how good that is."
+        "The solver stalled or used up its budget first, or a check couldn't confirm its result. "
+        "That result is its best: the error estimate says how good it is, and the notes say why."
     ),
     "failed": "The method gave no usable result.",
     "no_solution": "No graph attains the boundary data, so none is given.",
