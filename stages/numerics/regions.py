@@ -1,9 +1,11 @@
 """Regions of known perimeter inside a domain, for asking which is loaded the most."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+import sympy
 
 from stages.numerics.quadrature import domain_quadrature
 from stages.numerics.sampling import sobol
@@ -56,6 +58,32 @@ def region_quadrature(region: Region, budget: int) -> tuple[Array, Array]:
 @lru_cache(maxsize=2)
 def _cube_points(count: int, dimension: int) -> Array:
     return 2 * sobol(count, dimension, 0) - 1
+
+
+def with_radius(
+    formula: sympy.Expr, coordinates: Sequence[sympy.Symbol], center: Array, radius: sympy.Expr
+) -> sympy.Expr:
+    """The formula with `radius` put for the distance from the centre, in each sum of its squares.
+
+    Intervals can't see that x² + y² is constant on a circle, and would search all along it.
+    """
+    shift = {x: x + sympy.Float(c) for x, c in zip(coordinates, center) if c}
+
+    def rewritten(node: sympy.Expr) -> sympy.Expr:
+        squares = [term for term in node.args if _is_square_term(term, coordinates)]
+        polynomial = sympy.Add(*squares).xreplace(shift)
+        factor = polynomial.diff(coordinates[0], 2) / 2
+        if factor == 0 or not factor.is_number:
+            return node
+        rest = sympy.expand(polynomial - factor * sum(x**2 for x in coordinates))
+        return node - sympy.Add(*squares) + factor * radius**2 + rest if rest.is_number else node
+
+    return formula.replace(lambda node: node.is_Add, rewritten)
+
+
+def _is_square_term(term: sympy.Expr, coordinates: Sequence[sympy.Symbol]) -> bool:
+    power = term.as_independent(*coordinates)[1]
+    return bool(power.is_Pow and power.exp == 2 and power.base.is_polynomial(*coordinates))
 
 
 def describe(region: Region) -> str:

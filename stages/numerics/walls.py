@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from itertools import combinations, product
 from typing import TypeVar
 
 import numpy as np
@@ -11,7 +12,7 @@ from stages.numerics.compiled import compile_formulas
 from stages.problem.arrays import Array
 from stages.problem.density import induced_density
 from stages.problem.domains import Box, Face
-from stages.problem.surfaces import Boundary, SurfaceProblem
+from stages.problem.surfaces import Boundary, Piece, SurfaceProblem
 
 Heights = Callable[[Array], Array]
 Walls = dict[Face, Heights]
@@ -46,6 +47,13 @@ def span(problem: SurfaceProblem, solve: Callable[[SurfaceProblem, Walls], Solut
     return solve(problem, {face: heights((face,)) for face in problem.domain.faces})
 
 
+def written_on(boundary: Boundary, faces: tuple[Face, ...]) -> sympy.Expr | None:
+    """The data where the faces meet as it was written, without its limits filled in."""
+    covering = [piece for piece in boundary.pieces if set(piece.faces) <= set(faces)]
+    smallest = max(covering, key=lambda piece: len(piece.faces), default=None)
+    return smallest.formula if smallest else boundary.default
+
+
 def _within(box: Box, cell: tuple[Face, ...], free: list[int], heights: Heights) -> Heights:
     """`heights` as a function of the cell's own coordinates."""
 
@@ -71,4 +79,27 @@ def _restricted(
         problem.density.ambient.extract(kept, kept).xreplace(fixed),
     )
     domain = Box(box.lower[free], box.upper[free])
-    return SurfaceProblem(domain, Boundary((), None), density, sympy.S.Zero)
+    return SurfaceProblem(domain, _wires(problem, cell, free, fixed), density, sympy.S.Zero)
+
+
+def _wires(
+    problem: SurfaceProblem,
+    cell: tuple[Face, ...],
+    free: list[int],
+    fixed: dict[sympy.Symbol, sympy.Float],
+) -> Boundary:
+    """The formulas on the cell's edges, for finding their features. The `Walls` give the heights.
+
+    A formula that has only a limit on the cell, as x log x has at x = 0, is left out.
+    """
+    pieces = []
+    for axes in combinations(range(len(free)), len(free) - 1):
+        for sides in product((0, 1), repeat=len(axes)):
+            edge = tuple(zip(axes, sides))
+            whole = (*cell, *((free[axis], side) for axis, side in edge))
+            written = written_on(problem.boundary, whole)
+            assert written is not None
+            formula = written.xreplace(fixed)
+            if not formula.has(sympy.nan, sympy.zoo, sympy.oo, -sympy.oo, sympy.I):
+                pieces.append(Piece(str(edge), edge, formula))
+    return Boundary(tuple(pieces), None, "edges" if len(free) > 2 else "faces")

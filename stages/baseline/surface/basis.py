@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 
 import numpy as np
-from scipy.interpolate import BSpline
+from scipy.interpolate import BSpline, NdBSpline
 
 from stages.numerics.quadrature import composite_gauss
 from stages.problem.arrays import Array, Indices
@@ -72,20 +72,26 @@ class Axis:
     def slopes(self) -> Array:
         return self.basis(self.rule[0], 1)
 
-    def dense_rule(self, count: int) -> tuple[Array, Array]:
-        """A rule that is exact for products of splines, and has `count` points or more."""
-        order = self.degree + 1
-        parts = np.ceil(np.diff(self.breaks) * count / order).astype(int)
-        marks = np.concatenate([[0], parts.cumsum()])
-        return composite_gauss(np.interp(np.arange(marks[-1] + 1), marks, self.breaks), order)
+    @cached_property
+    def exact_rule(self) -> tuple[Array, Array]:
+        """The Gauss rule that is exact for products of splines."""
+        return composite_gauss(self.breaks, self.degree + 1)
 
-    def projection(self, count: int = 1) -> tuple[Array, Array]:
+    def cell_of(self, t: Array) -> Indices:
+        return np.searchsorted(self.breaks[1:-1], t)
+
+    def spanned(self, lower: Array, upper: Array) -> tuple[Indices, Indices]:
+        """The first and last cells that each interval overlaps."""
+        first = np.searchsorted(self.breaks[1:-1], lower, side="right")
+        return first, np.maximum(first, self.cell_of(upper))
+
+    def projection(self) -> tuple[Array, Array]:
         """Parameters, and the matrix that takes a function's values there to its spline.
 
         The spline is the nearest in L² among those that agree with the function at the walls. So
         faces that share an edge, and agree on it, give that edge the same coefficients.
         """
-        nodes, weights = self.dense_rule(count)
+        nodes, weights = self.exact_rule
         values = self.basis(nodes)
         moments = np.pad(values.T * weights, ((0, 0), (1, 1)))
         mass = moments[:, 1:-1] @ values
@@ -115,6 +121,12 @@ def contract(matrices: Sequence[Array], tensor: Array) -> Array:
     for axis, matrix in enumerate(matrices):
         tensor = along(matrix, tensor, axis)
     return tensor
+
+
+def spline_at(axes: Axes, coefficients: Array, parameters: Array) -> Array:
+    """The spline at scattered parameters (…, d)."""
+    unwrapped = coefficients[np.ix_(*(axis.wrapped for axis in axes))]
+    return NdBSpline(tuple(axis.knots for axis in axes), unwrapped, axes[0].degree)(parameters)
 
 
 def outer(vectors: Sequence[Array]) -> Array:

@@ -18,7 +18,7 @@ Field = Callable[[Sequence[Array]], Array]
 Form = dict[tuple[int, int], Field]
 """A symmetric matrix of fields, without its zeros."""
 
-# Symmetry is tested at more points than any grid puts on a face, and must hold to rounding.
+# Symmetry is tested at every feature and at this many points besides, and must hold to rounding.
 _SYMMETRY_SAMPLES = 2**13
 _SYMMETRY_TOLERANCE = 1e-13
 
@@ -32,6 +32,7 @@ class Pullback:
 
     chart: Chart
     position: tuple[Field, ...]
+    lengths: tuple[Field, ...]
     jacobian: Field
     forms: tuple[Form, ...]
     volumes: tuple[Field, ...]
@@ -43,14 +44,27 @@ class Pullback:
 
     def points(self, parameters: Sequence[Array]) -> Array:
         """The points (n₁, …, n_d, d) of a tensor grid."""
-        grid = np.ix_(*parameters)
-        return np.stack(np.broadcast_arrays(*(x(grid) for x in self.position)), axis=-1)
+        return self.points_at(np.ix_(*parameters))
+
+    def points_at(self, parameters: Sequence[Array]) -> Array:
+        """The points (…, d) at parameters that broadcast together."""
+        return np.stack(np.broadcast_arrays(*(x(parameters) for x in self.position)), axis=-1)
+
+    def lengths_at(self, parameters: Array) -> Array:
+        """|∂x/∂t| along each axis, at parameters (k, d)."""
+        lengths = (length(list(parameters.T)) for length in self.lengths)
+        return np.stack([np.broadcast_to(length, len(parameters)) for length in lengths], axis=-1)
+
+
+def parameter_symbols(dimension: int) -> tuple[sympy.Symbol, ...]:
+    # No user's name has a "∂".
+    return tuple(sympy.Symbol(f"∂{index}", real=True) for index in range(dimension))
 
 
 def pull_back(problem: SurfaceProblem, chart: Chart) -> Pullback:
     density, d = problem.density, problem.dimension
-    t = [sympy.Symbol(f"∂{index}", real=True) for index in range(d)]  # No user's name has a "∂".
-    position, lengths, frame = _orthogonal_map(chart, t)
+    t = parameter_symbols(d)
+    position, lengths, frame = orthogonal_map(chart, t)
     place = dict(zip(problem.coordinates, position))
     jacobian = sympy.Mul(*lengths)
     form = density.form
@@ -74,6 +88,7 @@ def pull_back(problem: SurfaceProblem, chart: Chart) -> Pullback:
     return Pullback(
         chart,
         tuple(field(x) for x in position),
+        tuple(field(length) for length in lengths),
         field(jacobian),
         tuple({key: field(entry) for key, entry in form.items() if entry != 0} for form in forms),
         tuple(field(derivative(volume, k)) for k in orders[:2]),
@@ -81,7 +96,7 @@ def pull_back(problem: SurfaceProblem, chart: Chart) -> Pullback:
     )
 
 
-def _orthogonal_map(
+def orthogonal_map(
     chart: Chart, t: Sequence[sympy.Symbol]
 ) -> tuple[list[sympy.Expr], list[sympy.Expr], sympy.Matrix]:
     """x(t), the lengths of its derivatives, and their directions as columns."""
@@ -113,12 +128,16 @@ def _field(symbols: Sequence[sympy.Symbol], formula: sympy.Expr) -> Field:
     return lambda values: evaluate(np.stack(np.broadcast_arrays(*(values[i] for i in used)), -1))
 
 
-def smallest_chart(problem: SurfaceProblem, walls: Walls) -> Chart:
-    """The chart that leaves out the upper half of each axis in which the problem is symmetric."""
+def smallest_chart(problem: SurfaceProblem, walls: Walls, features: Sequence[Array]) -> Chart:
+    """The chart that leaves out the upper half of each axis in which the problem is symmetric.
+
+    `features` are points (k, d) of the unit cube that hit each feature of the data and the source.
+    """
     box, density, d = problem.domain, problem.density, problem.dimension
     if isinstance(box, Ball):
         return Chart(box, (False,) * d)
-    inside = np.random.default_rng(0).uniform(box.lower, box.upper, (_SYMMETRY_SAMPLES, d))
+    shares = np.concatenate([np.random.default_rng(0).random((_SYMMETRY_SAMPLES, d)), *features])
+    inside = np.minimum(box.lower + shares * (box.upper - box.lower), box.upper)
     source = compile_formulas(problem.coordinates, problem.source)
 
     def on(face: tuple[int, int], points: Array) -> Array:

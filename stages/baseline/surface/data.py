@@ -1,14 +1,14 @@
-"""Boundary heights, the source and the last solution, carried onto a grid.
+"""Boundary heights, the source and the last solution, carried onto a grid."""
 
-Data is read at many more points than a coarse grid has, so a narrow feature can't slip between
-its nodes and let two coarse grids agree on a wrong answer.
-"""
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from stages.baseline.surface.basis import Axes, Axis, along, contract
 from stages.baseline.surface.chart import Pullback
-from stages.baseline.surface.grids import SCHEMES
+from stages.baseline.surface.moments import with_moments
+from stages.baseline.surface.patches import Patches
 from stages.numerics.walls import Walls
 from stages.problem.arrays import Array
 from stages.problem.domains import Face
@@ -17,35 +17,66 @@ from stages.problem.domains import Face
 _FADING = 8
 
 
-def wall_heights(pullback: Pullback, walls: Walls, face: Face, nodes: list[Array]) -> Array:
-    """The data on a tensor grid, with the face's own axis reduced to length one."""
-    index, side = face
-    points = pullback.points([*nodes[:index], np.array([float(side)]), *nodes[index + 1 :]])
-    return walls[face](points.reshape(-1, len(nodes))).reshape(points.shape[:-1])
+@dataclass(frozen=True)
+class Data:
+    """A problem's boundary heights and source, and where they have features."""
+
+    pullback: Pullback
+    walls: Walls
+    patches: Patches
+
+    def heights(self, face: Face, parameters: list[Array]) -> Array:
+        """The data at parameters that broadcast together."""
+        points = self.pullback.points_at(parameters)
+        return self.walls[face](points.reshape(-1, len(parameters))).reshape(points.shape[:-1])
+
+    def on_face(self, face: Face, nodes: list[Array]) -> Array:
+        """The data on a tensor grid, with the face's own axis reduced to length one."""
+        index, side = face
+        nodes = [*nodes[:index], np.array([float(side)]), *nodes[index + 1 :]]
+        return self.heights(face, list(np.ix_(*nodes)))
+
+    def with_walls(self, axes: Axes, offset: float, coefficients: Array, turn: int = 0) -> Array:
+        """The coefficients, moved to take the boundary data. Faces that disagree meet halfway.
+
+        `turn` is the `extra_order` of `with_moments`.
+        """
+        nodes, matrices = zip(*(axis.projection() for axis in axes))
+        total, count = np.zeros_like(coefficients), np.zeros_like(coefficients)
+        for face in faces(axes):
+            index, side = face
+            heights = self.on_face(face, list(nodes)) - offset
+            if cells := self.patches.get((face,)):
+                inner = tuple(slice(1, -1) if n > 1 else slice(None) for n in heights.shape)
+                above = partial(self._above, offset, face)
+                heights[inner] = with_moments(heights[inner], above, cells, axes, turn)
+            across = [*matrices[:index], np.eye(1), *matrices[index + 1 :]]
+            layer = (slice(None),) * index + ([-side],)
+            total[layer] += contract(across, heights)
+            count[layer] += 1
+        given = total / np.maximum(count, 1)
+        for index, side in faces(axes):
+            nearness = matrices[index] @ (nodes[index] if side else 1 - nodes[index])
+            misfit = (given - coefficients).take([-side], axis=index)
+            coefficients = coefficients + along(nearness[:, None] ** _FADING, misfit, index)
+        return coefficients
+
+    def source_values(self, axes: Axes, turn: int) -> Array:
+        """Values at the Gauss points that have, in each cell, the moments of the source."""
+        values = self.pullback.source(np.ix_(*(axis.exact_rule[0] for axis in axes)))
+        if cells := self.patches.get(()):
+            values = with_moments(values, self.pullback.source, cells, axes, turn)
+        for index, length in enumerate(values.shape):
+            if length > 1:
+                values = along(_gathering(axes[index]), values, index)
+        return values
+
+    def _above(self, offset: float, face: Face, parameters: list[Array]) -> Array:
+        return self.heights(face, parameters) - offset
 
 
 def faces(axes: Axes) -> list[Face]:
     return [(index, side) for index, axis in enumerate(axes) for side in axis.walls]
-
-
-def with_walls(
-    pullback: Pullback, walls: Walls, axes: Axes, offset: float, coefficients: Array
-) -> Array:
-    """The coefficients, moved to take the boundary data. Faces that disagree meet halfway."""
-    nodes, matrices = zip(*(axis.projection(SCHEMES[len(axes)].data_points) for axis in axes))
-    total, count = np.zeros_like(coefficients), np.zeros_like(coefficients)
-    for index, side in faces(axes):
-        heights = wall_heights(pullback, walls, (index, side), list(nodes)) - offset
-        across = [*matrices[:index], np.eye(1), *matrices[index + 1 :]]
-        layer = (slice(None),) * index + ([-side],)
-        total[layer] += contract(across, heights)
-        count[layer] += 1
-    given = total / np.maximum(count, 1)
-    for index, side in faces(axes):
-        nearness = matrices[index] @ (nodes[index] if side else 1 - nodes[index])
-        misfit = (given - coefficients).take([-side], axis=index)
-        coefficients = coefficients + along(nearness[:, None] ** _FADING, misfit, index)
-    return coefficients
 
 
 def transfer(coarse: Axes, coefficients: Array, fine: Axes) -> Array:
@@ -53,26 +84,17 @@ def transfer(coarse: Axes, coefficients: Array, fine: Axes) -> Array:
     return contract([m @ old.basis(t) for old, (t, m) in zip(coarse, projections)], coefficients)
 
 
-def source_values(pullback: Pullback, axes: Axes) -> Array:
-    """Values at the Gauss points that have, in each cell, the moments of the source."""
-    rules = [axis.dense_rule(SCHEMES[len(axes)].source_points) for axis in axes]
-    values = pullback.source(np.ix_(*(nodes for nodes, _ in rules)))
-    for index, length in enumerate(values.shape):
-        if length > 1:
-            values = along(_gathering(axes[index], *rules[index]), values, index)
-    return values
-
-
-def _gathering(axis: Axis, nodes: Array, weights: Array) -> Array:
-    """The L² projection onto each cell's polynomials, from `nodes` to the Gauss points."""
+def _gathering(axis: Axis) -> Array:
+    """The L² projection onto each cell's polynomials, from `exact_rule` to the Gauss points."""
 
     def legendre(t: Array) -> tuple[np.ndarray, np.ndarray]:
-        cell = np.searchsorted(axis.breaks, t) - 1
+        cell = axis.cell_of(t)
         width = np.diff(axis.breaks)[cell]
         table = np.polynomial.legendre.legvander(
-            2 * (t - axis.breaks[cell]) / width - 1, axis.order - 1
+            2 * (t - axis.breaks[cell]) / width - 1, min(axis.order, axis.degree + 1) - 1
         )
-        return cell, table * np.sqrt((2 * np.arange(axis.order) + 1) / width[:, None])
+        return cell, table * np.sqrt((2 * np.arange(table.shape[1]) + 1) / width[:, None])
 
+    nodes, weights = axis.exact_rule
     (gauss_cell, at_gauss), (node_cell, at_nodes) = legendre(axis.rule[0]), legendre(nodes)
     return (at_gauss @ at_nodes.T) * (gauss_cell[:, None] == node_cell) * weights

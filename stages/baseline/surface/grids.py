@@ -22,16 +22,14 @@ class Scheme:
     first_cells: int
     growth: float  # Of the cells along an axis, from one grid to the next.
     most_points: int  # Gauss points in all: this is what bounds the memory.
-    data_points: int  # The least number an axis at which boundary data is read,
-    source_points: int  # and the source.
 
 
 # High degree pays while the band of the matrix is narrow and the default tolerance tight.
 SCHEMES = {
-    1: Scheme(4, 5, 8, 8, 1.5, 10_000, 4096, 4096),
-    2: Scheme(4, 4, 7, 8, 1.5, 600_000, 2048, 512),
-    3: Scheme(3, 2, 4, 8, 1.5, 2_500_000, 128, 96),
-    4: Scheme(3, 2, 3, 5, 1.4, 1_700_000, 32, 32),
+    1: Scheme(4, 5, 8, 8, 1.5, 10_000),
+    2: Scheme(4, 4, 7, 8, 1.5, 600_000),
+    3: Scheme(3, 2, 4, 8, 1.5, 2_500_000),
+    4: Scheme(3, 2, 3, 5, 1.4, 1_700_000),
 }
 _MOST_CELLS = 500
 # Gauss points in a narrower cell, next to t = 1, would be lost to rounding.
@@ -124,15 +122,16 @@ def next_grid(axes: Axes, coefficients: Array, suspect: Sequence[Face]) -> Axes 
     return finer if _fits(axes, cells) and math.prod(cells) >= before * _LEAST_GROWTH**d else None
 
 
-def halve(axes: Axes, marked: Sequence[Mask]) -> Axes | None:
-    """The grid with the marked cells halved; None if none can be, leaving room for a next grid."""
+def halve(axes: Axes, marked: Sequence[Mask], grids_to_come: int = 1) -> Axes | None:
+    """The grid with the marked cells halved; None if none can be, leaving room for finer grids."""
     finer = []
     for axis, cells in zip(axes, marked):
         widths = np.diff(axis.breaks)
         middles = (axis.breaks[:-1] + widths / 2)[cells & (widths > _NARROWEST_HALVED_CELL)]
         finer.append(replace(axis, breaks=np.union1d(axis.breaks, middles)))
     counts = [axis.cells for axis in finer]
-    roomy = _fits(axes, [count * SCHEMES[len(axes)].growth for count in counts])
+    growth = SCHEMES[len(axes)].growth ** grids_to_come
+    roomy = _fits(axes, [count * growth for count in counts])
     return tuple(finer) if roomy and counts != [axis.cells for axis in axes] else None
 
 

@@ -8,9 +8,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter
 
 from stages.baseline.surface.basis import Axes, contract
-from stages.baseline.surface.chart import Pullback
-from stages.baseline.surface.data import faces, wall_heights
-from stages.numerics.walls import Walls
+from stages.baseline.surface.data import Data, faces
 from stages.problem.arrays import Array
 
 Spline = tuple[Axes, Array]
@@ -41,14 +39,14 @@ def spline_maxima(spline: Spline) -> Array:
     return cell_maxima(spline[0], nodes, _values(spline, nodes))
 
 
-def boundary_misfits(pullback: Pullback, walls: Walls, spline: Spline) -> Array:
+def boundary_misfits(data: Data, spline: Spline) -> Array:
     """How far the spline is from the boundary data, in the cells that touch the boundary."""
     axes = spline[0]
     result = np.zeros([axis.cells for axis in axes])
-    inside = [np.union1d(axis.dense_rule(1)[0], axis.breaks) for axis in axes]
+    inside = [np.union1d(axis.exact_rule[0], axis.breaks) for axis in axes]
     for index, side in faces(axes):
         nodes = [*inside[:index], np.array([float(side)]), *inside[index + 1 :]]
-        misfit = wall_heights(pullback, walls, (index, side), nodes) - _values(spline, nodes)
+        misfit = data.on_face((index, side), nodes) - _values(spline, nodes)
         layer = (slice(None),) * index + ([-side],)
         result[layer] = np.fmax(result[layer], cell_maxima(axes, nodes, misfit))
     return result

@@ -18,7 +18,7 @@ from stages.baseline.surface.linear import BandedCholesky, Solver, choose_solver
 from stages.problem.arrays import Array
 
 # The eigenvalue's sign is wanted, not its digits.
-_ITERATIONS = 40
+_ITERATIONS = 20
 # Multiples of the norm's scale that are added, in turn, until the Hessian can be factorised.
 _SHIFTS = 4.0 ** np.arange(-4, 20)
 # Steps off a saddle are tried from the size of the domain down to a millionth of it.
@@ -32,6 +32,8 @@ def unstable_mode(energy: Energy, coefficients: Array) -> Array | None:
     axes, d = energy.axes, energy.dimension
     state = energy.state(coefficients)
     hessian = energy.hessian(state, [component / state.density for component in state.normal])
+    if _is_definite_everywhere(hessian):
+        return None
     norm = np.zeros_like(hessian)
     norm[d, d] = energy.weights * state.density
     inverse = _shifted_inverse(choose_solver(axes, convex=False), energy, hessian, norm)
@@ -60,6 +62,13 @@ def unstable_mode(energy: Energy, coefficients: Array) -> Array | None:
         )
     mode[free] = vectors.reshape(shape) / vectors.flat[np.abs(vectors).argmax()]
     return mode if values[0] < 0 else None
+
+
+def _is_definite_everywhere(hessian: Array) -> bool:
+    """Whether Gaussian elimination has positive pivots at every Gauss point."""
+    while len(hessian) and (hessian[0, 0] > 0).all():
+        hessian = hessian[1:, 1:] - hessian[1:, :1] * (hessian[:1, 1:] / hessian[0, 0])
+    return not len(hessian)
 
 
 def _shifted_inverse(

@@ -3,10 +3,8 @@
 import numpy as np
 
 from stages.baseline.surface.basis import Axes
-from stages.baseline.surface.chart import Pullback
-from stages.baseline.surface.data import wall_heights
+from stages.baseline.surface.data import Data
 from stages.baseline.surface.grids import halve
-from stages.numerics.walls import Walls
 from stages.problem.arrays import Array
 
 # Enough to see the tip of a kink.
@@ -15,12 +13,12 @@ _EDGE_POINTS = 1024
 _NARROWEST_CELL = 1e-3
 
 
-def follow_wires(pullback: Pullback, walls: Walls, axes: Axes, allowed: float) -> Axes:
+def follow_wires(data: Data, axes: Axes, allowed: float) -> Axes:
     """The grid with its worst cells halved until each edge is within `allowed`, room permitting."""
     for index in range(len(axes)):
         for _ in range(axes[index].cells // 2):
             wide = np.diff(axes[index].breaks) > _NARROWEST_CELL
-            misfits = _misfits(pullback, walls, axes, index) * wide
+            misfits = _misfits(data, axes, index) * wide
             marked = [np.zeros(axis.cells, dtype=bool) for axis in axes]
             marked[index][misfits.argmax()] = misfits.max() > allowed
             if (finer := halve(axes, marked)) is None:
@@ -29,12 +27,15 @@ def follow_wires(pullback: Pullback, walls: Walls, axes: Axes, allowed: float) -
     return axes
 
 
-def _misfits(pullback: Pullback, walls: Walls, axes: Axes, index: int) -> Array:
+def _misfits(data: Data, axes: Axes, index: int) -> Array:
     """Each cell's largest error along the edges that are parallel to its axis."""
     axis, across = axes[index], (index + 1) % len(axes)
-    nodes, matrix = axis.projection(_EDGE_POINTS)
+    fitted, matrix = axis.projection()
+    checked = np.union1d(fitted, np.linspace(0, 1, _EDGE_POINTS))
+    nodes = np.concatenate([fitted, checked])
     edges = [nodes if other is axis else np.array(other.walls, dtype=float) for other in axes]
-    sides = [wall_heights(pullback, walls, (across, side), edges) for side in axes[across].walls]
+    sides = [data.on_face((across, side), edges) for side in axes[across].walls]
     heights = np.moveaxis(np.concatenate(sides, axis=across), index, 0).reshape(len(nodes), -1)
-    errors = np.abs(axis.basis(nodes) @ (matrix @ heights) - heights).max(axis=1)
-    return np.maximum.reduceat(errors, np.searchsorted(nodes, axis.breaks[:-1]))
+    given, wanted = np.split(heights, [len(fitted)])
+    errors = np.abs(axis.basis(checked) @ (matrix @ given) - wanted).max(axis=1)
+    return np.maximum.reduceat(errors, np.searchsorted(checked, axis.breaks[:-1]))

@@ -1,0 +1,181 @@
+"""Finding what a grid misses of the boundary data, the source and the metric.
+
+Two grids that both miss a feature agree with each other. So its effect is estimated from the
+formula instead. Over a width w, a misfit in the data changes u by as much, a source f by f w², and
+a relative change c in the metric by c w.
+"""
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from stages.baseline.surface.basis import Axes, spline_at
+from stages.baseline.surface.chart import Pullback
+from stages.baseline.surface.data import Data
+from stages.baseline.surface.hidden import (
+    VISIBLE_SHARE,
+    Hidden,
+    domain_width,
+    nothing_hidden,
+    weighed,
+)
+from stages.baseline.surface.local_errors import widened
+from stages.baseline.surface.patches import cube_partition, folded, grid_widths, overlay, selected
+from stages.numerics.compiled import compile_formulas
+from stages.numerics.features import Partition
+from stages.problem.arrays import Array, Mask
+from stages.problem.domains import Face
+from stages.problem.surfaces import SurfaceProblem
+
+# The RMS of the unit square's Green function, for a load at its centre.
+_GREEN = 0.11
+# The graph is followed through a layer of the metric with at most about this many evaluations.
+_MOST_CORNERS = 2**16
+# The background in a grid cell is the median at these places. A narrow feature covers one at most.
+_BACKGROUND = np.array([0.21, 0.47, 0.83])
+
+
+class Survey:
+    """Measures what each grid misses. It keeps the metric's partition for the heights so far."""
+
+    def __init__(self, problem: SurfaceProblem, data: Data) -> None:
+        self.problem, self.data, self.pullback = problem, data, data.pullback
+        density = problem.density
+        self.entries = [entry for entry in dict.fromkeys(density.ambient) if entry.free_symbols]
+        self.ambient = compile_formulas((*problem.coordinates, density.height), density.ambient)
+        self.metric_cells: Partition | None = None
+        self.heights = (np.inf, -np.inf)
+
+    def hidden(self, axes: Axes, heights: Array, solved: bool = True) -> Hidden:
+        """`heights` are the spline's coefficients. Unless `solved`, only the boundary's count."""
+        parts = [nothing_hidden(len(axes))]
+        for faces in self.data.patches:
+            parts.append(self._boundary(axes, heights, faces) if faces else self._source(axes))
+        if self.entries and (solved or not self.pullback.depends_on_height):
+            parts.append(self._metric(axes, heights))
+        return Hidden(*map(np.concatenate, zip(*(vars(part).values() for part in parts))))
+
+    def _boundary(self, axes: Axes, heights: Array, faces: tuple[Face, ...]) -> Hidden:
+        cells = self.data.patches[faces]
+        sides = cells.upper - cells.lower
+        cells, widths, width, narrow = _narrow(
+            self.pullback, axes, cells, np.where(sides, sides, 1)
+        )
+        centers, sides = cells.centers, cells.upper - cells.lower
+        steps = np.eye(len(axes))[:, None] * sides / 2
+        values = self.data.heights(faces[0], list(centers.T))
+        ends = self.data.heights(faces[0], list((centers + np.array([steps, -steps])).T))
+        # A cell may be thin only because it lies beside a kink: then the data is straight across.
+        bend = np.where(narrow, np.abs(ends.sum(axis=-1) - 2 * values[:, None]), np.inf).min(axis=1)
+        size = _at_least(np.abs(values - spline_at(axes, heights, centers)), cells, 1)
+        for index, side in faces:  # The surface feels the feature to a depth of its width.
+            widths[:, index] = (width / self.pullback.lengths_at(centers)[:, index]).clip(max=1)
+            (cells.lower if side else cells.upper)[:, index] = abs(side - widths[:, index])
+        smooth = np.fmin(bend, _variation(cells))
+        # The grid was given the right moments, so only a feature that wasn't found acts far off.
+        return weighed(self.pullback, cells, widths, width, size, smooth, 1.0 * cells.unresolved)
+
+    def _source(self, axes: Axes) -> Hidden:
+        cells = self.data.patches[()]
+        cells, widths, width, _ = _narrow(self.pullback, axes, cells, cells.upper - cells.lower)
+        around = self.pullback.source(list(np.moveaxis(_around(axes, cells.centers), -1, 0)))
+        contrast = np.abs(self.pullback.source(list(cells.centers.T)) - np.median(around, axis=0))
+        size, smooth = _at_least(contrast * width**2, cells, width**2), _variation(cells) * width**2
+        reach = cells.unresolved * _GREEN * domain_width(self.pullback) / width
+        return weighed(self.pullback, cells, widths, width, size, smooth, reach)
+
+    def _metric(self, axes: Axes, heights: Array) -> Hidden:
+        d, cells = len(axes), self._metric_cells(heights)
+        widths = (cells.upper - cells.lower)[:, :d]
+        if self.pullback.depends_on_height:
+            cells, widths = _crossed(axes, heights, cells)
+        cells, widths, width, _ = _narrow(self.pullback, axes, cells, widths)
+        centers, around = cells.centers, _around(axes, cells.centers[:, :d])
+        here = self._ambient(centers[:, :d], centers[:, d])
+        background = np.median(self._ambient(around, spline_at(axes, heights, around)), axis=0)
+        scales = np.sqrt(np.abs(np.einsum("kii->ki", background)))
+        contrast = (np.abs(here - background) / scales[:, None] / scales[..., None]).max(
+            axis=(1, 2)
+        )
+        factor = width / scales.min(axis=1) ** 2
+        size, smooth = _at_least(contrast * width, cells, factor), _variation(cells) * factor
+        return weighed(self.pullback, cells, widths, width, size, smooth, np.ones(len(size)))
+
+    def _ambient(self, parameters: Array, heights: Array) -> Array:
+        points = self.pullback.points_at(list(np.moveaxis(parameters, -1, 0)))
+        return self.ambient(np.concatenate([points, heights[..., None]], axis=-1))
+
+    def _metric_cells(self, heights: Array) -> Partition:
+        low, high = min(self.heights[0], heights.min()), max(self.heights[1], heights.max())
+        grown = self.pullback.depends_on_height and (low, high) != self.heights
+        if self.metric_cells is None or grown:
+            self.heights = (low, high)
+            whole = cube_partition(self.problem, self.entries, heights=self.heights)
+            self.metric_cells = folded(whole, self.pullback.chart)
+        return self.metric_cells
+
+
+def _crossed(axes: Axes, heights: Array, cells: Partition) -> tuple[Partition, Array]:
+    """The pieces of cells in (parameters, height) that the graph passes through, and the widths
+    in which it crosses them. A layer that is thin in the height is narrow where the graph is steep.
+    """
+    d = len(axes)
+    cut = overlay(cells.lower, cells.upper, axes, range(d))
+    parents, lower, upper = cut.parents, cut.lower, cut.upper
+    ends = np.array(list(product((False, True), repeat=d)))[:, None]
+    while True:
+        values = spline_at(axes, heights, np.where(ends, upper[:, :d], lower[:, :d]))
+        met = (values.min(axis=0) <= upper[:, d]) & (values.max(axis=0) >= lower[:, d])
+        parents, lower, upper, values = parents[met], lower[met], upper[met], values[:, met]
+        rises = np.stack([np.abs(values[e] - values[~e]).max(axis=0) for e in ends[:, 0].T], axis=1)
+        steep = rises.max(axis=1) * VISIBLE_SHARE > (upper - lower)[:, d]
+        if not steep.any() or values.size > _MOST_CORNERS:
+            break
+        halved = steep[:, None] & (rises.argmax(axis=1)[:, None] == np.arange(d + 1))
+        middle = (lower + upper) / 2
+        parents = np.concatenate([parents, parents[steep]])
+        lower = np.concatenate([lower, np.where(halved, middle, lower)[steep]])
+        upper = np.concatenate([np.where(halved, middle, upper), upper[steep]])
+    crossing = (upper - lower)[:, d:] * (upper - lower)[:, :d] / rises
+    widths = np.fmin((cells.upper - cells.lower)[parents, :d], np.where(crossing, crossing, 1))
+    return replace(selected(cells, parents), lower=lower, upper=upper), widths
+
+
+def _narrow(
+    pullback: Pullback, axes: Axes, cells: Partition, widths: Array
+) -> tuple[Partition, Array, Array, Mask]:
+    """The cells that the grid can't see, their `widths`, the least length, and the narrow axes.
+
+    All the cells in a grid cell that is beside a sharp one are marked sharp too. The sharp
+    ones themselves hide nothing, so their bounds are closed up.
+    """
+    centers = cells.centers[:, : len(axes)]
+    narrow = widths < VISIBLE_SHARE * grid_widths(axes, centers)
+    kept = narrow.any(axis=1) | cells.unresolved
+    lengths = widths[kept] * pullback.lengths_at(centers[kept])
+    counted = narrow[kept] | ~narrow[kept].any(axis=1, keepdims=True)
+    places = tuple(axis.cell_of(t) for axis, t in zip(axes, centers.T))
+    kinked = np.zeros([axis.cells for axis in axes], dtype=bool)
+    kinked[tuple(place[cells.sharp] for place in places)] = True
+    bounds = np.where((cells.sharp & ~cells.unresolved)[:, None, None], 0, cells.bounds)
+    cells = replace(cells, sharp=widened(axes, kinked)[places], bounds=bounds)
+    width = np.where(counted, lengths, np.inf).min(axis=1)
+    return selected(cells, kept), widths[kept], width, counted
+
+
+def _variation(cells: Partition) -> Array:
+    """The most that any formula may vary over each cell."""
+    return np.nan_to_num(np.diff(cells.bounds), nan=np.inf).max(axis=(1, 2))
+
+
+def _at_least(size: Array, cells: Partition, factor: Array | float) -> Array:
+    """The size, raised to all that the formulas' bounds allow where the search gave up."""
+    return np.where(cells.unresolved, np.fmax(size, factor * _variation(cells)), size)
+
+
+def _around(axes: Axes, points: Array) -> Array:
+    """Three points (3, k, d) in the grid cell of each point."""
+    starts = np.stack([a.breaks[a.cell_of(t)] for a, t in zip(axes, points.T)], axis=-1)
+    shares = np.stack([np.roll(_BACKGROUND, index) for index in range(len(axes))], axis=-1)
+    return starts + shares[:, None] * grid_widths(axes, points)
