@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
 
 import numpy as np
 import sympy
@@ -10,6 +9,7 @@ import sympy
 from stages.baseline.surface.basis import Axes
 from stages.baseline.surface.chart import orthogonal_map, parameter_symbols
 from stages.baseline.surface.results import Chart
+from stages.numerics.boundary_data import data_cells
 from stages.numerics.features import Partition, partition
 from stages.numerics.regions import with_radius
 from stages.numerics.walls import written_on
@@ -24,9 +24,7 @@ Patches = dict[tuple[Face, ...], Partition]
 def find_patches(problem: SurfaceProblem) -> Patches:
     """In the chart of the whole domain."""
     formulas: dict[tuple[Face, ...], sympy.Expr | None] = {(): problem.source}
-    for faces in combinations(problem.domain.faces, problem.data_codimension):
-        if len(dict(faces)) == len(faces):
-            formulas[faces] = written_on(problem.boundary, faces)
+    formulas |= {faces: written_on(problem.boundary, faces) for faces in data_cells(problem)}
     return {
         faces: cube_partition(problem, [formula], faces)
         for faces, formula in formulas.items()
