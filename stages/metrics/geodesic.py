@@ -7,8 +7,9 @@ import numpy as np
 
 from stages.baseline.rays.results import Connections, Geodesic
 from stages.metrics.geodesic_seeds import score, seed_notes, seed_summary, seed_tables
-from stages.metrics.rays import STOPS
+from stages.metrics.rays import STOPS, divergence_text, reported_status, tau_text
 from stages.metrics.results import Cell, Section, Table
+from stages.numerics.digits import error_text, rounded, with_error
 from stages.pinn.geodesic.results import TrainedGeodesic
 from stages.problem.arrays import Array
 
@@ -26,10 +27,13 @@ def geodesic_section(
 ) -> Section:
     """`networks` has None for each of `seeds` whose job failed."""
     found = geodesic.status != "not_found"
-    measured = ("end", "tau", "length", "velocity", "kind", "drift", "error_estimate")
-    values: dict[str, Any] = {"status": geodesic.status}
+    measured = "end tau length velocity kind drift error_estimate".split()
+    measured += "end_velocity end_errors tau_error length_error".split()
+    status = str(reported_status(geodesic.status, geodesic.error_estimate, tolerance))
+    values: dict[str, Any] = {"status": status}
     values |= {name: getattr(geodesic, name) if found else None for name in measured}
-    headline, notes = list(_headline(geodesic)), list(_notes(geodesic, tolerance))
+    values["end_error"] = np.max(values["end_errors"]) if found else None
+    headline, notes = list(_headline(geodesic, status)), list(_notes(names, geodesic, tolerance))
     best = geodesic.closest(networks)
     tables = list(_curve_tables(names, geodesic, best)) if found else []
     if geodesic.connections is not None:
@@ -45,18 +49,33 @@ def geodesic_section(
     return Section("geodesic", values, tuple(headline), tuple(tables), tuple(notes), delivered)
 
 
-def _headline(geodesic: Geodesic) -> Iterator[tuple[str, str]]:
+def _headline(geodesic: Geodesic, status: str) -> Iterator[tuple[str, str]]:
     if geodesic.status == "not_found":
         yield "geodesic", "not_found"
         return
     kind = "" if geodesic.kind == "riemannian" else f", {geodesic.kind}"
-    end = ", ".join(f"{x:.10g}" for x in geodesic.end)
-    yield "geodesic", f"{geodesic.status}{kind}: ({end}) at τ = {geodesic.tau:.10g}"
-    yield "length", f"{geodesic.length:.12g}"
-    yield "geodesic error", f"{geodesic.error_estimate:.1e}; drift of g(v, v) {geodesic.drift:.1e}"
+    assert geodesic.end_errors is not None and geodesic.length_error is not None
+    end = ", ".join(map(_coordinate_text, geodesic.end, geodesic.end_errors))
+    yield "geodesic", f"{status}{kind}: ({end}) at {_tau_text(geodesic)}"
+    exact = not geodesic.length_error  # As for light.
+    yield "length", "0" if exact else with_error(geodesic.length, geodesic.length_error)
+    at_end = geodesic.end_errors[np.isfinite(geodesic.end_errors)].max(initial=0)
+    errors = (
+        f"{error_text(geodesic.error_estimate)} of the range, and {error_text(at_end)} at the end"
+    )
+    yield "geodesic error", f"{errors}; drift of g(v, v) {geodesic.drift:.1e}"
 
 
-def _notes(geodesic: Geodesic, tolerance: float) -> Iterator[str]:
+def _coordinate_text(value: float, error: float) -> str:
+    return "diverges" if np.isinf(error) else rounded(value, error)
+
+
+def _tau_text(geodesic: Geodesic) -> str:
+    assert geodesic.tau_error is not None
+    return tau_text(geodesic.status, geodesic.tau, geodesic.tau_error)
+
+
+def _notes(names: Sequence[str], geodesic: Geodesic, tolerance: float) -> Iterator[str]:
     if geodesic.status == "not_found":
         yield (
             "No geodesic between the two points was found. There may be none inside the domain, "
@@ -64,11 +83,16 @@ def _notes(geodesic: Geodesic, tolerance: float) -> Iterator[str]:
         )
         return
     if geodesic.status in STOPS:
-        yield f"The geodesic stops at τ = {geodesic.tau:.10g}: it {STOPS[geodesic.status]}."
+        yield f"The geodesic stops at {_tau_text(geodesic)}: it {STOPS[geodesic.status]}."
+    assert geodesic.end_errors is not None and geodesic.end_velocity is not None
+    if np.isinf(geodesic.end_errors).any():
+        yield f"The coordinate {divergence_text(names, geodesic.end_errors)}"
+    if np.isnan(geodesic.end_velocity).any():
+        yield "A component of `end_velocity` that diverges at the stop is null."
     if not geodesic.error_estimate <= tolerance:
         yield (
-            f"The geodesic is short of the tolerance {tolerance:g}: its error is about "
-            f"{geodesic.error_estimate:.1e} of its range."
+            f"The geodesic may be short of the tolerance {tolerance:g}: its error is up to "
+            f"{error_text(geodesic.error_estimate)} of its range."
         )
     if geodesic.ties:
         yield "Other geodesics between the two points are just as short."

@@ -1,36 +1,42 @@
-"""A block of a fan of rays, sampled for drawing."""
-
-from dataclasses import replace
+"""A block of a fan of rays, sampled for drawing, with each ray's end and its error."""
 
 import numpy as np
 
-from stages.baseline.rays.accuracy import before_stop, norm_drift, position_error
+from stages.baseline.rays.accuracy import Checker, before_stop, norm_drift
 from stages.baseline.rays.results import Fan
-from stages.baseline.rays.tracer import trace
 from stages.baseline.rays.vectors import kinds
 from stages.problem.geodesics import Metric, Rays
 
 # Points on a ray: a small fan is smooth under zoom, and a large one stays near this total.
 _MOST_SAMPLES, _LEAST_SAMPLES, _TOTAL_SAMPLES = 257, 3, 500_000
-_LONGEST_STEP = 1 / 16  # As a share of τ, however few the samples.
+_LEAST_INTERVALS = 16  # However few the samples, a ray is checked at several τ.
+# Pairs of replicas for each ray: several while the whole fan has no more than this many.
+_MOST_PAIRS, _TOTAL_PAIRS = 4, 2000
+# A step's tolerance, as a share of the ray's: the steps' errors add up.
+_STEP_SHARE, _FINEST, _COARSEST = 0.1, 1e-15, 1e-8
 
 
 def trace_fan(metric: Metric, rays: Rays, tolerance: float, whole_count: int) -> Fan:
     """`whole_count` is the number of rays in all blocks together."""
-    starts, velocities = rays.starts, rays.velocities
-    count = np.clip(_TOTAL_SAMPLES // whole_count, _LEAST_SAMPLES, _MOST_SAMPLES)
-    longest = rays.tau * min(_LONGEST_STEP, 1 / count)
-    fates = trace(metric, starts, velocities, rays.tau, tolerance, max_step=longest)
-    taus = np.linspace(0, fates.reached, count, axis=1)
-    traces = trace(metric, starts, velocities, taus, tolerance, max_step=longest)
-    traces = replace(traces, status=np.where(fates.status, fates.status, traces.status))
-    states = (before_stop(traces, part, part[:, :1]) for part in (traces.points, traces.velocities))
+    intervals = int(np.clip(_TOTAL_SAMPLES // whole_count, _LEAST_SAMPLES, _MOST_SAMPLES)) - 1
+    stride = -(-_LEAST_INTERVALS // intervals)
+    pairs = int(np.clip(_TOTAL_PAIRS // whole_count, 1, _MOST_PAIRS))
+    tolerance = min(max(_STEP_SHARE * tolerance, _FINEST), _COARSEST)
+    checker = Checker(metric, tolerance, stride * intervals, pairs)
+    checked = checker.follow(rays.starts, rays.velocities, rays.tau)
+    traces = checked.traces
+    states = (
+        before_stop(traces, part, part[:, :1])[:, ::stride]
+        for part in (traces.points, traces.velocities)
+    )
     return Fan(
         labels=rays.labels,
-        taus=traces.taus,
-        points=np.ascontiguousarray(traces.points),
+        taus=traces.taus[:, ::stride],
+        points=np.concatenate([traces.points[:, :-1:stride], checked.ends[:, None]], axis=1),
         status=traces.status,
-        kinds=kinds(metric, starts, velocities),
+        kinds=kinds(metric, rays.starts, rays.velocities),
         drift=norm_drift(metric, *states),
-        error_estimate=position_error(metric, starts, velocities, tolerance, traces),
+        error_estimate=checked.error_estimate,
+        end_errors=checked.end_errors,
+        tau_errors=checked.tau_errors,
     )

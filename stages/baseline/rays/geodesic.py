@@ -1,31 +1,27 @@
 """The study's one geodesic, from initial values or between two points.
 
-The batch tracer goes first and finds where the geodesic stops. SciPy's DOP853 then follows it that
-far, and the difference between the two is the error estimate.
+It is first traced beside its replicas, which show where it stops and how large its errors are. It
+is then traced that far once more, and each step is kept.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from stages.baseline.rays.accuracy import norm_drift, relative_error
+from stages.baseline.rays.accuracy import RETREAT, Checker, norm_drift
 from stages.baseline.rays.dense import Steps, integrate
 from stages.baseline.rays.results import KINDS, Geodesic, Status
-from stages.baseline.rays.tracer import trace
 from stages.baseline.rays.two_points import connect, tied
-from stages.baseline.rays.vectors import kinds, speeds
+from stages.baseline.rays.vectors import kinds, lowered, speed_error, speeds
 from stages.problem.arrays import Array
 from stages.problem.geodesics import GeodesicProblem, InitialValues, Metric
 
 STEP_BUDGET = 200_000
-"""Some thousands of orbits, or a minute or two of SciPy."""
-# Steps' errors add up, and the polynomials between the steps are an order less accurate.
-_STEP_SHARE = 1e-3
+"""Some thousands of orbits, whose polynomials take tens of megabytes."""
+_STEP_SHARE = 1e-3  # The steps' errors add up.
 _FINEST = 1e-15  # Below this a step's error estimate is rounding.
 _COARSEST = 1e-12  # One curve is cheap, and stops and ties must still be told apart.
-# The tracer is the coarser of the two, so that they don't agree by making the same error.
-_COARSER = 10
-_CHECKS = 256
+_INTERVALS, _PAIRS = 256, 4  # Four pairs of replicas fill the tracer's lanes.
 _MOST_TIES = 3  # The mirror images that symmetry usually gives.
 
 
@@ -46,12 +42,27 @@ def solve_geodesic(metric: Metric, problem: GeodesicProblem, tolerance: float) -
 
 
 def _join(metric: Metric, start: Array, velocity: Array, end: Array, tolerance: float) -> Geodesic:
-    """The geodesic that is aimed at `end`."""
+    """The geodesic that is aimed at `end`. Its errors include its miss."""
     geodesic, steps = _follow(metric, InitialValues(start, velocity, 1.0), tolerance)
-    miss = relative_error(np.array([start, geodesic.end]), np.array([start, end]))
-    if geodesic.kind == "riemannian" and geodesic.length > 0:
-        geodesic = replace(geodesic, length=_length_to(metric, steps, end))
-    return replace(geodesic, error_estimate=max(geodesic.error_estimate, float(miss)))
+    if geodesic.status != "ok" or not velocity.any():
+        return geodesic
+    assert geodesic.end_errors is not None and geodesic.length_error is not None
+    points, velocities = np.hsplit(steps.states, 2)
+    miss, length = end - geodesic.end, geodesic.length
+    errors = geodesic.end_errors + abs(miss)
+    # The first variation: moving the end by δx changes the squared length by 2 g(v, δx).
+    change = 2 * abs(lowered(metric, end, velocities[-1])) @ errors
+    length_error = geodesic.length_error + change / (np.sqrt(length**2 + change) + length)
+    if geodesic.kind == "riemannian":
+        length = _length_to(metric, steps, end)
+    share = np.sqrt(np.mean(miss**2) / 2) / np.ptp(points, axis=0).max()
+    return replace(
+        geodesic,
+        length=length,
+        length_error=float(length_error + abs(length - geodesic.length)),
+        end_errors=errors,
+        error_estimate=max(geodesic.error_estimate, float(share)),
+    )
 
 
 def _length_to(metric: Metric, steps: Steps, end: Array) -> float:
@@ -67,28 +78,45 @@ def _length_to(metric: Metric, steps: Steps, end: Array) -> float:
 
 
 def _follow(metric: Metric, problem: InitialValues, tolerance: float) -> tuple[Geodesic, Steps]:
-    start, velocity, n = problem.start, problem.velocity, metric.dimension
-    coarse, longest = _COARSER * tolerance, problem.tau / _CHECKS
-    fate = trace(metric, start, velocity[None], problem.tau, coarse, None, longest, STEP_BUDGET)
-    reached = float(fate.reached[0])
+    start, velocity = problem.start, problem.velocity
+    checker = Checker(metric, tolerance, _INTERVALS, _PAIRS, STEP_BUDGET)
+    checked = checker.follow(start[None], velocity[None], problem.tau)
+    status, reached = Status(checked.traces.status[0]), float(checked.traces.reached[0])
     steps = integrate(metric, replace(problem, tau=reached), tolerance, 2 * STEP_BUDGET)
+    points, velocities = np.hsplit(steps.states, 2)
     tau, moved = float(steps.knots[-1]), len(steps.series) > 0
-    checks = np.linspace(0, tau, _CHECKS + 1)[: -1 if fate.status[0] else None]
-    states = steps.states[steps.knots <= checks[-1]]
+    regular = steps.knots <= checked.traces.taus[0, -2 if status else -1]
+    speed, tau_error = float(speeds(metric, start, velocity)), checked.tau_errors[0] + reached - tau
+    end, end_velocity, end_errors = (
+        checked.ends[0],
+        checked.end_velocities[0],
+        checked.end_errors[0],
+    )
+    if status in (Status.OK, Status.UNRESOLVED):  # Then the end is a point of the curve.
+        end, end_velocity, end_errors = (
+            points[-1],
+            velocities[-1],
+            end_errors + abs(points[-1] - end),
+        )
     geodesic = Geodesic(
-        status=Status(fate.status[0]).label,
+        status=status.label,
         tau=tau,
         start=start,
         velocity=velocity,
-        end=steps.states[-1, :n],
+        end=end,
         kind=KINDS[kinds(metric, start, velocity)],
-        length=float(speeds(metric, start, velocity)) * tau,
-        drift=float(norm_drift(metric, states[:, :n], states[:, n:])),
-        error_estimate=0.0,
+        length=speed * tau,
+        drift=float(norm_drift(metric, points[regular], velocities[regular])),
+        error_estimate=float(checked.error_estimate[0]),
         knots=steps.knots if moved else np.array([0.0, 1.0]),
         series=steps.series if moved else start[None, None],
+        end_velocity=end_velocity,
+        end_errors=end_errors,
+        tau_error=float(tau_error),
+        length_error=float(speed * tau_error + speed_error(metric, start, velocity) * tau),
     )
-    if not geodesic.stops_at(reached) or (geodesic.status == "ok" and tau < reached):
-        geodesic = replace(geodesic, status=Status.UNRESOLVED.label)
-    second = trace(metric, start, velocity[None], checks, coarse).points[0]
-    return replace(geodesic, error_estimate=float(relative_error(second, geodesic(checks)))), steps
+    if geodesic.stops_at(reached):
+        return geodesic, steps
+    # Other steps have met another fate, so only the part before it is known.
+    geodesic, steps = _follow(metric, replace(problem, tau=RETREAT * tau), tolerance)
+    return replace(geodesic, status=Status.UNRESOLVED.label), steps

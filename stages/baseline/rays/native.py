@@ -5,7 +5,7 @@ from the rows, and overwrites the first of them with its outputs.
 """
 
 import ctypes
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 
 import llvmlite.binding as llvm
@@ -40,9 +40,6 @@ class Native:
         aligned = scratch.ctypes.data + -scratch.ctypes.data % (LANES * scratch.itemsize)
         pointers = self._addresses[name], self._constants.ctypes.data, aligned, table.ctypes.data
         self._drive(*pointers, rows, groups, rounds)
-
-    def at_a_point(self, name: str) -> Callable[[Array], Array]:
-        return lambda point: self.evaluate(name, point[None])[0]
 
     def evaluate(self, name: str, inputs: Array) -> Array:
         """The program's outputs (m, outputs) for each row of `inputs`."""

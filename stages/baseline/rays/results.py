@@ -60,7 +60,9 @@ class Fan:
     """m rays to be drawn, each at k even steps of τ up to its own stop.
 
     `taus` is (m, k) and `points` (m, k, n). The rest is (m,): the label s, the Status, the index in
-    KINDS, the drift of g(v, v), and the RMS error as a share of the ray's range.
+    KINDS, the drift of g(v, v), and the RMS error as a share of the ray's range. The last point
+    is the limit at the stop, with the absolute `end_errors` (m, n): infinite for a coordinate that
+    diverges there. `tau_errors` (m,) are those of the τ at which the rays stop.
     """
 
     labels: Array
@@ -70,6 +72,8 @@ class Fan:
     kinds: Indices
     drift: Array
     error_estimate: Array
+    end_errors: Array | None = None
+    tau_errors: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -108,6 +112,10 @@ class Geodesic:
     `kind` is one of KINDS and `length` is √|g(v, v)| τ. `error_estimate` is the coordinates' RMS
     error as a share of their range. Between two `knots` the curve is a Chebyshev series; `series`
     is (pieces, terms, n). `ties` are other geodesics of the same length between the same points.
+
+    At a stop, `end` and `end_velocity` are limits. A coordinate that diverges there keeps its last
+    value, with an infinite error in `end_errors`; such a velocity is NaN. The errors of the end, of
+    `tau` and of `length` are absolute. Results of format 1 don't record them.
     """
 
     status: str
@@ -123,6 +131,10 @@ class Geodesic:
     series: Array
     connections: Connections | None = None
     ties: tuple["Geodesic", ...] = ()
+    end_velocity: Array | None = None
+    end_errors: Array | None = None
+    tau_error: float | None = None
+    length_error: float | None = None
 
     def __call__(self, tau: ArrayLike) -> Array:
         """The points (…, n) at these τ (…); NaN for a τ that the geodesic doesn't reach."""

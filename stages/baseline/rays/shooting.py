@@ -12,9 +12,9 @@ import numpy as np
 from numpy.linalg import norm
 
 from stages.baseline.rays.results import Status, Traces
-from stages.baseline.rays.stopping import EPSILON
 from stages.baseline.rays.tracer import trace
 from stages.baseline.rays.vectors import frame
+from stages.numerics.stopping import EPSILON
 from stages.problem.arrays import Array, Mask
 from stages.problem.geodesics import Metric, TwoPoints
 

@@ -1,6 +1,8 @@
 """One attempt at a DOP853 step for one ray, with its step control, as recorded arithmetic.
 
 A lane carries a ray and at most one Jacobi field: positions (x…, δx…) and velocities (v…, δv…).
+The ray's position is summed with Kahan's compensation: what rounding takes from one step is carried
+into the next. So far from the origin, short steps still add up, and long ones lose no digits.
 """
 
 from dataclasses import dataclass
@@ -13,9 +15,9 @@ from stages.baseline.rays.assembly import call
 from stages.baseline.rays.elementary import expand
 from stages.baseline.rays.native import Native
 from stages.baseline.rays.results import Status
-from stages.baseline.rays.stopping import EPSILON, Survey, strain, survey, verdict
 from stages.numerics.connection import acceleration_program
 from stages.numerics.program import Program
+from stages.numerics.stopping import EPSILON, Survey, exhausted, leaving, strain, survey
 from stages.numerics.tangents import tangent_program
 from stages.numerics.tape import Number, dot, maximum, minimum, record, replay, sqrt, where
 from stages.problem.geodesics import Metric
@@ -36,8 +38,8 @@ KINK_TOLERANCE = 1e-9
 _KINK_STEP = 100 * SHORTEST_STEP
 _TINY = 1e-300  # Keeps 0/0 out of quotients.
 
-# A lane's first rows. They are followed by its positions, velocities, forces and survey.
-RUNNING, STATUS, TAU, STEP, ATTEMPTS, TARGET, TOLERANCE, MAX_STEP, BUDGET = range(9)
+# A lane's first rows. They are followed by its positions, velocities, forces, carry and survey.
+RUNNING, STATUS, TAU, STEP, ATTEMPTS, TARGET, TOLERANCE, MAX_STEP, PACE, BUDGET = range(10)
 STATE = BUDGET + 1
 
 
@@ -59,8 +61,9 @@ class _Equations:
         return call("survey", self.survey, positions[:n] + velocities[:n])
 
     def split(self, lane: list[Number]) -> list[list[Number]]:
-        """The positions, velocities, forces and packed survey."""
+        """The positions, velocities, forces, carry and packed survey."""
         cuts = [STATE + part * self.size for part in range(4)]
+        cuts.append(cuts[-1] + self.metric.dimension)
         return [lane[start:stop] for start, stop in zip(cuts, [*cuts[1:], len(lane)])]
 
 
@@ -71,9 +74,9 @@ def compile_rays(metric: Metric, jacobi: bool) -> Native:
     force = acceleration_program(metric)
     if jacobi:
         force = record(partial(_with_field, tangent_program(force)), 4 * n)
-    look = record(lambda state: survey(metric, state[:n], state[n:]).pack(), 2 * n)
+    look = record(lambda state: survey(metric, state[:n], state[n:], {}).pack(), 2 * n)
     equations = _Equations(metric, expand(force), expand(look))
-    rows = STATE + 3 * equations.size + len(look.outputs)
+    rows = STATE + 3 * equations.size + n + len(look.outputs)
     return Native(
         {
             "force": equations.force,
@@ -92,7 +95,8 @@ def _with_field(varied: Program, state: list[Number]) -> list[Number]:
 
 def _begin(equations: _Equations, lane: list[Number]) -> list[Number]:
     state = equations.split(lane)[:2]
-    return lane[: STATE + 2 * equations.size] + equations.forces(*state) + equations.look(*state)
+    given, carry = lane[: STATE + 2 * equations.size], [0.0] * equations.metric.dimension
+    return given + equations.forces(*state) + carry + equations.look(*state)
 
 
 def _attempt(equations: _Equations, lane: list[Number]) -> list[Number]:
@@ -100,13 +104,15 @@ def _attempt(equations: _Equations, lane: list[Number]) -> list[Number]:
     n, margins = equations.metric.dimension, len(equations.metric.domain)
     tau, target = lane[TAU], lane[TARGET]
     running = (lane[STATUS] < Status.LEFT_DOMAIN) & (tau < target)
-    x, v, force, seen = equations.split(lane)
+    x, v, force, carry, seen = equations.split(lane)
     before = Survey.unpack(seen, equations.metric)
-    wanted = minimum(minimum(lane[STEP], lane[MAX_STEP]), before.longest_step(target))
+    wanted = lane[PACE] * minimum(minimum(lane[STEP], lane[MAX_STEP]), before.longest_step(target))
     end = minimum(tau + wanted, target)
     length = end - tau
 
-    positions, velocities, stages = _stages(equations, x, v, force, length)
+    moves, velocities, stages = _stages(equations, x, v, force, carry, length)
+    positions = [old + move for old, move in zip(x, moves)]
+    carry = [move - (new - old) for old, new, move in zip(x[:n], positions, moves)]
     sight = equations.look(positions, velocities)
     after = Survey.unpack(sight, equations.metric)
 
@@ -125,27 +131,34 @@ def _attempt(equations: _Equations, lane: list[Number]) -> list[Number]:
     taken = taken & ~stuck
     attempts = lane[ATTEMPTS] + where(running, 1.0, 0.0)
     status = where(running & (attempts > lane[BUDGET]), Status.UNRESOLVED, lane[STATUS])
-    status = where(stuck, verdict(before, after, margins, step, tau), status)
+    cause = where(leaving(before, after, margins, step), Status.LEFT_DOMAIN, Status.SINGULAR)
+    cause = where(exhausted(before, margins, step, tau), Status.UNRESOLVED, cause)
+    status = where(stuck, cause, status)
 
     tau = where(taken, end, tau)
     running = (status < Status.LEFT_DOMAIN) & (tau < target)
     step = where(attempts > lane[ATTEMPTS], step, lane[STEP])
-    moved = zip(positions + velocities + stages[-1] + sight, lane[STATE:])
+    moved = zip(positions + velocities + stages[-1] + carry + sight, lane[STATE:])
     controls = [running, status, tau, step, attempts, *lane[TARGET:STATE]]
     return controls + [where(taken, new, old) for new, old in moved]
 
 
 def _stages(
-    equations: _Equations, x: list[Number], v: list[Number], force: list[Number], h: Number
+    equations: _Equations,
+    x: list[Number],
+    v: list[Number],
+    force: list[Number],
+    carry: list[Number],
+    h: Number,
 ) -> tuple[list[Number], list[Number], list[list[Number]]]:
-    """The positions and velocities after a step of length h, and the forces at its stages."""
-    stages = [force]
+    """The positions' changes in a step of length h, the new velocities, and the stages' forces."""
+    stages, carry = [force], carry + [0.0] * (len(x) - len(carry))
     for node, once, twice in zip(_NODES[1:], _A[1:], _A_SQUARED[1:]):
-        columns = list(zip(x, v, zip(*stages)))
-        positions = [xi + h * (node * vi + h * dot(twice, f)) for xi, vi, f in columns]
+        columns = list(zip(carry, v, zip(*stages)))
+        moves = [lost + h * (node * vi + h * dot(twice, f)) for lost, vi, f in columns]
         velocities = [vi + h * dot(once, f) for _, vi, f in columns]
-        stages.append(equations.forces(positions, velocities))
-    return positions, velocities, stages
+        stages.append(equations.forces([xi + move for xi, move in zip(x, moves)], velocities))
+    return moves, velocities, stages
 
 
 def _field_weights(

@@ -9,8 +9,9 @@ from stages.baseline.rays import step
 from stages.baseline.rays.assembly import LANES
 from stages.baseline.rays.native import Native, from_lanes, to_lanes
 from stages.baseline.rays.results import Traces
+from stages.numerics.stopping import Survey
 from stages.problem.arrays import Array, Indices
-from stages.problem.geodesics import Metric
+from stages.problem.geodesics import InitialValues, Metric
 
 STEP_BUDGET = 1_000_000
 """Attempts for one ray: enough for some ten thousand orbits."""
@@ -30,17 +31,20 @@ def trace(
     variations: Array | None = None,
     max_step: ArrayLike | None = None,
     budget: int = STEP_BUDGET,
+    pace: ArrayLike = 1.0,
 ) -> Traces:
     """The geodesics with these `velocities` (m, n) from `starts` (n,) or (m, n).
 
     `taus` is a number, (k,) or (m, k), ascending from 0 or more. `variations`, (c, 2n) or
     (m, c, 2n), are the initial (δx, δv) of c Jacobi fields. `tolerance` bounds each step's error,
-    as a share of the ray's speed. `max_step` is a number or (m,).
+    as a share of the ray's speed. `max_step` is a number or (m,). So is `pace`: the share that is
+    taken of each step that would do.
     """
     m, n = velocities.shape
     taus = np.atleast_1d(np.asarray(taus, dtype=float))
     taus = np.broadcast_to(taus, (m, taus.shape[-1]))
     longest = np.broadcast_to(_LONGEST_STEP * taus[:, -1] if max_step is None else max_step, m)
+    limits = np.column_stack([longest, np.broadcast_to(pace, m)])
     states = _initial_states(starts, velocities, variations)
     _, copies, _, parts, _ = states.shape
     native = step.compile_rays(metric, parts == 2)
@@ -52,7 +56,7 @@ def trace(
     for first in range(0, m, _CHUNK):
         chunk = slice(first, first + _CHUNK)
         targets = to_lanes(np.repeat(taus[chunk], copies, axis=0))
-        table = _begin(native, states[chunk], targets[:, -1], longest[chunk])
+        table = _begin(native, states[chunk], targets[:, -1], limits[chunk])
         table[:, step.TOLERANCE], table[:, step.BUDGET] = tolerance, budget
         for k in range(taus.shape[1]):
             _advance(native, table, targets[:, k])
@@ -60,6 +64,32 @@ def trace(
             _read(table, slice(step.STATE, step.STATE + 2 * parts * n), samples[chunk, :, k])
         _read(table, [step.STATUS, step.ATTEMPTS], outcomes[chunk])
     return _collect(clocks, samples, outcomes)
+
+
+def each_step(
+    metric: Metric, problem: InitialValues, tolerance: float, max_step: float, budget: int
+) -> tuple[Array, Array]:
+    """One ray's τ (k + 1,) and states (k + 1, 2n), at its start and after each of its steps."""
+    native = step.compile_rays(metric, False)
+    state = _initial_states(problem.start, problem.velocity[None], None)
+    table = _begin(native, state, np.array(problem.tau), np.array([[max_step, 1.0]]))
+    table[:, step.TOLERANCE], table[:, step.BUDGET] = tolerance, budget
+    table[:, step.TARGET], table[:, step.RUNNING] = problem.tau, 1
+    lane, rows = table[0, :, 0], np.r_[step.TAU, step.STATE : step.STATE + state.size]
+    taken = [lane[rows]]
+    while lane[step.RUNNING]:
+        native.run("attempt", table)
+        if lane[step.TAU] > taken[-1][0]:
+            taken.append(lane[rows])
+    steps = np.array(taken)
+    return steps[:, 0], steps[:, 1:]
+
+
+def survey_states(metric: Metric, points: Array, velocities: Array) -> Survey:
+    """What rays see from these points (…, n). Each number of the survey is an array (…)."""
+    states = np.concatenate([points, velocities], axis=-1).reshape(-1, 2 * metric.dimension)
+    packed = step.compile_rays(metric, False).evaluate("survey", states)
+    return Survey.unpack(list(packed.T.reshape(-1, *points.shape[:-1])), metric)
 
 
 def _initial_states(starts: Array, velocities: Array, variations: Array | None) -> Array:
@@ -73,13 +103,14 @@ def _initial_states(starts: Array, velocities: Array, variations: Array | None) 
     return states
 
 
-def _begin(native: Native, states: Array, ends: Array, longest: Array) -> Array:
+def _begin(native: Native, states: Array, ends: Array, limits: Array) -> Array:
+    """The lanes at τ = 0. `limits` (m, 2) holds each ray's longest step and its pace."""
     rays, copies = states.shape[:2]
     rows = to_lanes(states.reshape(rays * copies, -1))
     table = np.zeros((len(rows), native.rows("attempt"), LANES))
     table[:, step.STATE : step.STATE + rows.shape[1]] = rows
     table[:, step.STEP] = _FIRST_STEP * ends
-    table[:, step.MAX_STEP] = to_lanes(np.repeat(longest, copies)[:, None])[:, 0]
+    table[:, [step.MAX_STEP, step.PACE]] = to_lanes(np.repeat(limits, copies, axis=0))
     native.run("begin", table)
     return table
 

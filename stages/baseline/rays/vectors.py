@@ -12,6 +12,7 @@ from stages.problem.geodesics import Metric
 
 # g(v, v) counts as zero below this share of its terms' sizes: what solving for v leaves of it.
 _NULL = 1e-13
+_ROUNDING = 1e-15  # A few units in the last place.
 
 
 def squared_norms(metric: Metric, points: Array, velocities: Array) -> tuple[Array, Array]:
@@ -26,6 +27,22 @@ def speeds(metric: Metric, points: Array, velocities: Array) -> Array:
     norms, sizes = squared_norms(metric, points, velocities)
     null = (abs(norms) <= _NULL * sizes) & ~definite(metric, points)
     return np.where(null, 0.0, np.sqrt(abs(norms)))
+
+
+def speed_error(metric: Metric, point: Array, velocity: Array) -> float:
+    """How far rounding, of the point too, may have moved the speed. A null vector's is exact."""
+    speed = float(speeds(metric, point, velocity))
+    if not speed:
+        return 0.0
+    moved = point + np.diag(_ROUNDING * point)
+    norm, size = squared_norms(metric, point, velocity)
+    change = np.nansum(abs(squared_norms(metric, moved, velocity)[0] - norm))
+    return float(change + _ROUNDING * size) / (2 * speed)
+
+
+def lowered(metric: Metric, point: Array, velocity: Array) -> Array:
+    """The covariant components gᵢⱼ vʲ."""
+    return _matrix(metric)(point) @ velocity
 
 
 def kinds(metric: Metric, points: Array, velocities: Array) -> Indices:

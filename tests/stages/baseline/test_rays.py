@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import sympy
 
-from stages.baseline.rays.accuracy import norm_drift, position_error
+from stages.baseline.rays.accuracy import Checker, norm_drift
 from stages.baseline.rays.fan import trace_fan
 from stages.baseline.rays.results import KINDS, Status
 from stages.baseline.rays.tracer import trace
@@ -39,13 +39,12 @@ def half_plane_points(taus):
 
 @pytest.mark.parametrize("tolerance", [1e-6, 1e-9, 1e-12])
 def test_the_error_follows_the_tolerance_and_its_estimate_covers_it(tolerance):
-    start, taus = np.array([0.0, 1.0]), np.array([1.0, 4.0, 8.0])
-    traces = trace(HALF_PLANE, start, UNIT, taus, tolerance)
-    exact = half_plane_points(taus)
+    checked = Checker(HALF_PLANE, tolerance, 16, 1).follow(np.tile([0.0, 1.0], (37, 1)), UNIT, 8.0)
+    traces, exact = checked.traces, half_plane_points(np.linspace(0, 8, 17))
     errors = abs(traces.points - exact).max(axis=(1, 2)) / abs(exact).max(axis=(1, 2))
     assert errors.max() < 10 * tolerance
-    estimate = position_error(HALF_PLANE, start, UNIT, tolerance, traces)
-    assert errors.max() / 10 < estimate.max() < 10 * errors.max()
+    assert errors.max() / 10 < checked.error_estimate.max() < 10 * tolerance
+    assert (abs(checked.ends - exact[:, -1]).max(axis=1) < checked.end_errors.max(axis=1)).all()
     assert norm_drift(HALF_PLANE, traces.points, traces.velocities).max() < 100 * tolerance
 
 

@@ -1,4 +1,4 @@
-"""Where a ray must stop, and why.
+"""Where a ray must stop, and why. The tracer and the PINN both go by these rules.
 
 A ray watches quantities w that may neither vanish nor diverge: the determinant of each diagonal
 block of g, and each margin of the domain. Across a zero or a pole of order p, the rate w′/w jumps
@@ -11,11 +11,12 @@ Everything here is recorded arithmetic (see stages.numerics.tape).
 
 import sys
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import product
 from operator import and_, or_
 
-from stages.baseline.rays.results import Status
+import sympy
+
 from stages.numerics.connection import LocalMetric, local_metric
 from stages.numerics.indicators import clearance, indicators
 from stages.numerics.program import flatten
@@ -44,13 +45,17 @@ _SLOWEST = 1e-8
 _CLEARANCE_AHEAD, _CLEARANCE_BEHIND = 0.6, 1.6
 # A step of this many roundings, of τ and of the position, is always allowed, and crosses the zero.
 _CROSSING_ROUNDINGS = 64
+# A ray halts when its steps, which are down to a hundredth of the time left, are 4 roundings of τ.
+_HALTING_ROUNDINGS = 400
+# A zero or a pole of order p lies p timescales ahead.
+_HIGHEST_ORDER = 16
 
 
 @dataclass(frozen=True)
 class Survey:
     """What a ray sees from one point. `values` and `rates` hold w and w′/w, determinants first.
 
-    `noise` is the relative change that rounding makes in the determinants, and so in the forces:
+    `noise` is the relative change that rounding makes in the entries of g, and so in the forces:
     no step can be more accurate. `margin_noise` is the same for the margins. `clearance` is the
     time to the nearest feature of the formulas, ahead or behind (see numerics/indicators.py), and
     `blur` is the time that the ray takes to cross the rounding of its position. Of each entry of g
@@ -83,6 +88,16 @@ class Survey:
     def blurred(self) -> Number:
         return (self.noise > _NOISE_LIMIT) | (self.margin_noise > _MARGIN_NOISE_LIMIT)
 
+    @property
+    def timescale(self) -> Number:
+        """About how long the ray takes to the nearest zero, pole or feature."""
+        return minimum(self.clearance, 1 / sum(map(abs, self.rates)))
+
+    def time_left(self, tau: Number) -> Number:
+        """For a ray that has halted here at this τ, a bound on its time to the stop itself."""
+        rounding = _HALTING_ROUNDINGS * EPSILON * tau + self._crossing(tau)
+        return rounding + where(self.blurred, _HIGHEST_ORDER * self.timescale, 0.0)
+
     def longest_step(self, end: Number) -> Number:
         """The longest step from here that stops short of every feature, on the way to τ = `end`."""
         return maximum(_CLEARANCE_AHEAD * self.clearance, self._crossing(end))
@@ -95,27 +110,32 @@ class Survey:
         return _CROSSING_ROUNDINGS * (EPSILON * end + self.blur)
 
 
-def survey(metric: Metric, point: list[Number], velocity: list[Number]) -> Survey:
-    g = local_metric(metric, point, {})
+def survey(
+    metric: Metric,
+    point: list[Number],
+    velocity: list[Number],
+    parameters: dict[sympy.Symbol, Number],
+) -> Survey:
+    g = local_metric(metric, point, parameters)
+    symbols, inputs = (*metric.coordinates, *parameters), [*point, *parameters.values()]
     pairs = [list(product(block, repeat=2)) for block in g.determinants]
     # Jacobi's formula: ∂ log det g = gⁱʲ ∂gᵢⱼ.
     gradients = [
         [sum(g.inverse[i][j] * slope[i][j] for i, j in block) for slope in g.slopes]
         for block in pairs
     ]
-    cancellation = sum(abs(g.inverse[i][j] * g.matrix[i][j]) for block in pairs for i, j in block)
-    margins, margin_gradients = _margins(metric, point)
+    margins, margin_gradients = _margins(metric, symbols, inputs)
     weights = _error_weights(g, velocity)
-    found = indicators(metric.coordinates, (*metric.matrix, *metric.domain))
+    found = indicators(symbols, (*metric.matrix, *metric.domain))
     entries = []
     for i, j in _piecewise_entries(metric):
         size = abs(g.matrix[i][j]) + sqrt(abs(g.matrix[i][i] * g.matrix[j][j]))
         rate = dot([slope[i][j] for slope in g.slopes], velocity)
         entries += [g.matrix[i][j], rate, _LEAST_ENTRY_JUMP * size]
     return Survey(
-        noise=_rounding(gradients, point) + EPSILON * cancellation / metric.dimension,
+        noise=_noise(g, point),
         margin_noise=_rounding(margin_gradients, point),
-        clearance=clearance(found, point, velocity),
+        clearance=clearance(found, inputs, velocity + [0.0] * len(parameters)),
         blur=EPSILON * sqrt(dot(weights, [x * x for x in point])),
         weights=weights,
         values=[*g.determinants.values(), *margins],
@@ -124,9 +144,12 @@ def survey(metric: Metric, point: list[Number], velocity: list[Number]) -> Surve
     )
 
 
+@lru_cache(maxsize=16)
 def _piecewise_entries(metric: Metric) -> list[tuple[int, int]]:
     """The places on and above the diagonal of g where the formula isn't surely continuous."""
-    found = indicators(metric.coordinates, (*metric.matrix, *metric.domain))
+    formulas = (*metric.matrix, *metric.domain)
+    unknowns = sympy.Tuple(*formulas).free_symbols - set(metric.coordinates)
+    found = indicators((*metric.coordinates, *sorted(unknowns, key=str)), formulas)
     places = product(range(metric.dimension), repeat=2)
     continuous = found.continuous[len(found.kinds) :]
     return [(i, j) for (i, j), surely in zip(places, continuous) if i <= j and not surely]
@@ -149,30 +172,54 @@ def strain(before: Survey, after: Survey, margins: int, length: Number) -> Numbe
     return where(regular, bend, float("nan"))
 
 
-def verdict(last: Survey, tried: Survey, margins: int, step: Number, tau: Number) -> Number:
-    """The status of a ray that can go no further than `last`, having come down to this `step`."""
+def leaving(last: Survey, tried: Survey, margins: int, step: Number) -> Number:
+    """Whether it is the domain's edge that a ray can't pass, having come down to this `step`."""
     first = len(last.values) - margins
     closing = (-rate * step > _CLOSING for rate in last.rates[first:])
-    outside = (~(value > 0) for value in tried.values[first:])
-    leaving = reduce(or_, [*closing, *outside]) if margins else False
-    extreme = sum(abs(value) + 1 / abs(value) for value in last.values[:first]) > _EXTREME
+    # A margin may have no value beyond its edge. Where g has none, the step says nothing.
+    defined = sum(map(abs, tried.values[:first])) < float("inf")
+    outside = ((value <= 0) | (defined & ~(value > 0)) for value in tried.values[first:])
+    return reduce(or_, [*closing, *outside]) if margins else 0.0
+
+
+def exhausted(last: Survey, margins: int, step: Number, tau: Number) -> Number:
+    """Whether a ray halts only because double precision runs out, with no stop just ahead."""
+    determinants = last.values[: len(last.values) - margins]
+    extreme = sum(abs(value) + 1 / abs(value) for value in determinants) > _EXTREME
     overflowed = extreme & (step * sum(map(abs, last.rates)) < _CLOSING**2)
     endless = (step > _ABRUPT * tau) & (tau > 0)
-    cause = where(leaving, Status.LEFT_DOMAIN, Status.SINGULAR)
-    return where(endless | overflowed, Status.UNRESOLVED, cause)
+    faded = (last.noise > _NOISE_LIMIT) & (last.timescale > _HIGHEST_ORDER * _ABRUPT * tau)
+    return endless | overflowed | faded
 
 
-def _margins(metric: Metric, point: list[Number]) -> tuple[list[Number], list[list[Number]]]:
+def _margins(
+    metric: Metric, symbols: tuple[sympy.Symbol, ...], inputs: list[Number]
+) -> tuple[list[Number], list[list[Number]]]:
     """Each margin of the domain, and the gradient of its logarithm."""
     if not metric.domain:
         return [], []
     n, count = metric.dimension, len(metric.domain)
-    program = tangent_program(flatten(metric.coordinates, metric.domain))
-    along = [replay(program, point + [float(i == k) for i in range(n)]) for k in range(n)]
+    program = tangent_program(flatten(symbols, metric.domain))
+    axes = ([float(i == k) for i in range(len(inputs))] for k in range(n))
+    along = [replay(program, inputs + axis) for axis in axes]
     margins = along[0][:count]
     gradients = [[results[count + j] / margins[j] for results in along] for j in range(count)]
     # A norm has no gradient at its centre, which is no reason to stop.
     return margins, [[where(abs(x) < float("inf"), x, 0.0) for x in row] for row in gradients]
+
+
+def _noise(g: LocalMetric, point: list[Number]) -> Number:
+    """Each entry is rounded itself, and moves with the rounding of the point."""
+    n, total = len(point), 0.0
+    roots = [sqrt(abs(row[i])) for i, row in enumerate(g.inverse)]
+    for i, j in product(range(n), repeat=2):
+        moved = sum(abs(slope[i][j] * x) for slope, x in zip(g.slopes, point))
+        # An entry off the diagonal counts even where it vanishes, and its inverse with it.
+        weight = (
+            maximum(abs(g.inverse[i][j]), roots[i] * roots[j]) if i != j else abs(g.inverse[i][i])
+        )
+        total += weight * moved + abs(g.inverse[i][j] * g.matrix[i][j]) / n
+    return EPSILON * total
 
 
 def _rounding(gradients: list[list[Number]], point: list[Number]) -> Number:
