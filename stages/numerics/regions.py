@@ -1,4 +1,4 @@
-"""Regions of known perimeter inside a domain, for asking which is loaded the most."""
+"""Parts of a domain: regions of known perimeter, and cells graded toward a formula's features."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,10 +7,13 @@ from functools import lru_cache
 import numpy as np
 import sympy
 
+from stages.numerics.features import Partition, partition
 from stages.numerics.quadrature import domain_quadrature
 from stages.numerics.sampling import sobol
 from stages.problem.arrays import Array
-from stages.problem.domains import Ball, unit_sphere_area
+from stages.problem.domains import INNER, OUTER, Ball, Box, Domain, Face, unit_sphere_area
+
+_DEVIATIONS = 3  # Standard deviations of a sampling error that are allowed for.
 
 
 @dataclass(frozen=True)
@@ -55,9 +58,57 @@ def region_quadrature(region: Region, budget: int) -> tuple[Array, Array]:
     return region.center + flat + shrink[:, None] * beyond, weights
 
 
+def unsampled_load(region: Region, cells: Partition, count: int) -> float:
+    """How wrong a rule of `count` points may be about the integral of the partitioned formula.
+
+    A cell that is smaller than one point's share may be missed, or be counted as if it were that
+    large. Only its departure from the formula's usual value matters.
+    """
+    reach = region.radius + (region.flats if isinstance(region, RoundedBox) else 0)
+    sides = np.minimum(cells.upper, region.center + reach) - np.maximum(
+        cells.lower, region.center - reach
+    )
+    inside = (sides > 0).all(axis=1)
+    shares = (sides / (2 * reach))[inside].prod(axis=1)
+    bounds = np.nan_to_num(cells.bounds[inside, 0])
+    order = np.argsort(bounds[:, 0])
+    usual = bounds[order[np.searchsorted(shares[order].cumsum(), shares.sum() / 2)], 0]
+    departure = np.abs(bounds - usual).max(axis=1) * (shares < 1 / count)
+    # Each such cell holds a point with the chance `shares * count`, so their errors are Poisson's.
+    deviation = np.sqrt(departure**2 @ shares / count)
+    return float(_DEVIATIONS * deviation * np.prod(2 * reach * np.ones(len(region.center))))
+
+
 @lru_cache(maxsize=2)
 def _cube_points(count: int, dimension: int) -> Array:
     return 2 * sobol(count, dimension, 0) - 1
+
+
+def cell_partition(
+    domain: Domain,
+    faces: tuple[Face, ...],
+    coordinates: Sequence[sympy.Symbol],
+    formulas: Sequence[sympy.Expr],
+    budget: int,
+) -> Partition:
+    """The formulas' partition where the faces meet; with none, in the whole domain.
+
+    A ball's cells are boxes that overlap it, so their centres may lie a little outside.
+    """
+    if isinstance(domain, Box):
+        corners = np.array([domain.lower, domain.upper], dtype=float)
+        for face in faces:
+            corners[:, face[0]] = domain.wall(face)
+        return partition(coordinates, formulas, corners[0], corners[1], budget=budget)
+    inner, outer = map(domain.wall, 2 * faces or (INNER, OUTER))
+    if faces:
+        formulas = [
+            with_radius(f, coordinates, domain.center, sympy.Float(outer)) for f in formulas
+        ]
+    squared = sympy.Add(*((x - c) ** 2 for x, c in zip(coordinates, domain.center)))
+    within = (squared - inner**2, outer**2 - squared)
+    lower, upper = domain.center - outer, domain.center + outer
+    return partition(coordinates, formulas, lower, upper, within=within, budget=budget)
 
 
 def with_radius(

@@ -11,14 +11,17 @@ import sympy
 from scipy.optimize import minimize
 
 from stages.numerics.compiled import compile_formulas
+from stages.numerics.features import Partition
 from stages.numerics.quadrature import domain_quadrature
 from stages.numerics.regions import (
     Region,
     RoundedBox,
+    cell_partition,
     describe,
     perimeter,
     point_text,
     region_quadrature,
+    unsampled_load,
 )
 from stages.numerics.sampling import face_points, interior_points
 from stages.problem.arrays import Array
@@ -34,6 +37,7 @@ _SEARCH_POINTS = 2**9
 # The search may have fitted the errors of its small rule, so its find is measured again by these.
 _CHECK_POINTS = (2**13, 2**14, 2**15, 2**16)
 _SEARCH_STEPS = 25
+_HALVINGS = 2048  # The feature finder's budget: enough to put some cells on every feature.
 # Searches start around this many points where the source is large, at these shares of the domain.
 _STARTS = 12
 _SIZES = 0.5 ** np.arange(1, 13)
@@ -54,10 +58,14 @@ def _overloaded_region(problem: SurfaceProblem) -> str | None:
     if problem.source.is_zero:
         return None
     domain, density, d = problem.domain, problem.density, problem.dimension
-    load = compile_formulas(problem.coordinates, problem.source * density.volume)
+    formula = problem.source * density.volume
+    load = compile_formulas(problem.coordinates, formula)
+    cells = cell_partition(domain, (), problem.coordinates, [formula], _HALVINGS)
     form = compile_formulas(problem.coordinates, density.form[:d, :d])
     # No wall has a larger area in the metric, for each unit of its area in the coordinates.
-    stretch = np.sqrt(_supremum(lambda x: np.linalg.eigvalsh(form(x))[:, -1], domain)[0])
+    entries = list(dict.fromkeys(density.form[:d, :d]))
+    widest, _ = _supremum(lambda x: np.linalg.eigvalsh(form(x))[:, -1], problem, entries)
+    stretch = np.sqrt(widest)
 
     def ratio(region: Region, budget: int = _SEARCH_POINTS) -> float:
         points, weights = region_quadrature(region, budget)
@@ -69,12 +77,13 @@ def _overloaded_region(problem: SurfaceProblem) -> str | None:
         found = minimize(lambda p: -ratio(family(p)), start, method="L-BFGS-B", options=options)
         return family(found.x)
 
-    for starts in _starts(domain, load):
+    for starts in _starts(domain, load, cells):
         region = improved(*max(starts, key=lambda start: ratio(start[0](start[1]))))
         if ratio(region) <= 1:
             continue
         checks = [ratio(region, budget) for budget in _CHECK_POINTS]
-        if checks[-1] - 2 * np.ptp(checks) > 1 + _MARGIN:
+        doubt = unsampled_load(region, cells, _CHECK_POINTS[-1]) / (stretch * perimeter(region))
+        if checks[-1] - 2 * np.ptp(checks) - doubt > 1 + _MARGIN:
             return (
                 f"No surface carries this source: over {describe(region)}, its integral is "
                 f"{checks[-1]:.4g} times the perimeter, and a graph bears less than the perimeter."
@@ -82,7 +91,9 @@ def _overloaded_region(problem: SurfaceProblem) -> str | None:
     return None
 
 
-def _starts(domain: Domain, load: Function) -> Iterator[list[tuple[Family, Array]]]:
+def _starts(
+    domain: Domain, load: Function, cells: Partition
+) -> Iterator[list[tuple[Family, Array]]]:
     """Groups of first guesses, of each of which the best is improved: the whole, then the peaks."""
     d = domain.dimension
     family = partial(_rounded_box, domain) if isinstance(domain, Box) else partial(_ball, domain)
@@ -97,11 +108,21 @@ def _starts(domain: Domain, load: Function) -> Iterator[list[tuple[Family, Array
         mass = np.cumsum(np.nan_to_num(signed(points), posinf=0).clip(min=0))
         if mass[-1] > 0:
             typical = points[np.searchsorted(mass, mass[-1] * (np.arange(_STARTS) + 0.5) / _STARTS)]
-            centers = [_supremum(signed, domain)[1], *typical]
+            centers = [points[np.nan_to_num(signed(points)).argmax()], *typical]
             yield [(partial(family, center, size), still) for center in centers for size in _SIZES]
+    # A load f that is w wide is f w times its perimeter or so, however narrow it is.
+    sides = (cells.upper - cells.lower) / (domain.upper - domain.lower)
+    strengths = np.nan_to_num(np.abs(load(cells.centers))) * sides.min(axis=1)
+    if len(sides) > 1:
+        yield [
+            (partial(family, cells.centers[index], size * factor), still)
+            for index in np.argsort(strengths)[-_STARTS:]
+            for size in ([sides[index]] if isinstance(domain, Box) else []) + [sides[index].min()]
+            for factor in (1 / 2, 1, 2)
+        ]
 
 
-def _rounded_box(box: Box, center: Array, size: float, parameters: Array) -> Region:
+def _rounded_box(box: Box, center: Array, size: float | Array, parameters: Array) -> Region:
     shift, growth, (rounding,) = np.split(parameters, [box.dimension, 2 * box.dimension])
     reach = size * (box.upper - box.lower)
     center = np.clip(center + reach * shift, box.lower, box.upper)
@@ -137,9 +158,9 @@ def _rings_too_far_apart(problem: SurfaceProblem) -> str | None:
     formulas = sympy.Matrix([*heights, problem.source])
     for sign, side in ((1, "above"), (-1, "below")):
         inner, outer, source = (compile_formulas(problem.coordinates, f) for f in sign * formulas)
-        highest, place = _supremum(inner, ball, INNER)
-        height = highest - _supremum(outer, ball, OUTER)[0]
-        fall = _longest_fall(ball, _supremum(source, ball)[0])
+        highest, place = _supremum(inner, problem, heights[:1], INNER)
+        height = highest - _supremum(outer, problem, heights[1:], OUTER)[0]
+        fall = _longest_fall(ball, _supremum(source, problem, [problem.source])[0])
         if height > fall + _MARGIN * abs(fall):
             return (
                 f"No graph attains the boundary data: at {point_text(place)} the inner boundary is "
@@ -158,20 +179,43 @@ def _longest_fall(ball: Ball, source: float) -> float:
     return float(weights @ (r * flux / np.sqrt(1 - flux**2)))
 
 
-def _supremum(function: Function, domain: Domain, face: Face | None = None) -> tuple[float, Array]:
-    """The largest value in the domain, or on a face of a ball, and its place."""
+def _supremum(
+    function: Function,
+    problem: SurfaceProblem,
+    formulas: list[sympy.Expr],
+    face: Face | None = None,
+) -> tuple[float, Array]:
+    """The largest value in the domain, or on a face of a ball, and its place.
+
+    The function has the features of the `formulas`.
+    """
+    domain = problem.domain
+
+    def confined(points: Array) -> Array:
+        if isinstance(domain, Box):
+            return np.clip(points, domain.lower, domain.upper)
+        return _at_radii(domain, points, domain.wall(face or INNER), domain.wall(face or OUTER))
+
+    cells = cell_partition(
+        domain, (face,) if face else (), problem.coordinates, formulas, _HALVINGS
+    )
     if face is None:
         points = interior_points(domain, _SCAN_POINTS, 0)
     else:
         points = face_points(domain, face, _SCAN_POINTS, 0)
+    reaches = np.vstack(
+        [np.broadcast_to(domain.upper - domain.lower, points.shape), cells.upper - cells.lower]
+    )
+    points = np.vstack([points, confined(cells.centers)])
     values = np.nan_to_num(function(points), nan=-np.inf)
-    start, scale = points[values.argmax()], abs(values.max()) or 1.0
+    start, reach, scale = (
+        points[values.argmax()],
+        reaches[values.argmax()],
+        abs(values.max()) or 1.0,
+    )
 
     def place(shift: Array) -> Array:
-        point = start + shift * (domain.upper - domain.lower) / 100
-        if isinstance(domain, Box):
-            return np.clip(point, domain.lower, domain.upper)
-        return _at_radii(domain, point, domain.wall(face or INNER), domain.wall(face or OUTER))
+        return confined(start + shift * reach / 100)
 
     found = minimize(
         lambda shift: -np.arcsinh(function(place(shift)[None])[0] / scale),
@@ -183,9 +227,9 @@ def _supremum(function: Function, domain: Domain, face: Face | None = None) -> t
     return (float(polished), place(found.x)) if polished > values.max() else (values.max(), start)
 
 
-def _at_radii(ball: Ball, point: Array, nearest: float, farthest: float) -> Array:
-    """The closest point whose distance from the centre is within the bounds."""
-    distance = np.linalg.norm(point - ball.center)
-    if distance == 0:
-        return point + nearest * np.eye(len(point))[0]
-    return ball.center + (point - ball.center) * np.clip(distance, nearest, farthest) / distance
+def _at_radii(ball: Ball, points: Array, nearest: float, farthest: float) -> Array:
+    """The closest points (…, d) whose distances from the centre are within the bounds."""
+    offsets = points - ball.center
+    distances = np.linalg.norm(offsets, axis=-1, keepdims=True)
+    directions = np.where(distances, offsets / distances, np.eye(ball.dimension)[0])
+    return ball.center + directions * distances.clip(nearest, farthest)

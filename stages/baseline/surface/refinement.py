@@ -139,7 +139,7 @@ class Refinement:
         """The grid with knots at the features that would otherwise dominate its error."""
         change = self.levels[-1].change if self.levels else None
         if change is None:
-            change = _FIRST_CHANGE * max(self.spread, self.hidden.size.max(initial=0))
+            change = max(_FIRST_CHANGE * self.spread, self.hidden.rms)
         allowed = _HIDDEN_SHARE * max(self.accuracy.attainable, change)
         chosen = self.unresolved | self.hidden.weightiest(allowed)
         return resolve(axes, self.hidden, chosen, grids_to_come=1 if self.levels else 2)

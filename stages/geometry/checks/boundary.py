@@ -1,4 +1,4 @@
-"""Where each piece of boundary data holds, and the jumps where pieces disagree."""
+"""Where each piece of boundary data holds, and how large it is."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,20 +9,19 @@ import numpy as np
 import sympy
 
 from stages.geometry.checks.regions import Cell, Coordinates, Region, region_of
-from stages.geometry.results import Jump
 from stages.numerics.compiled import compile_formulas
 from stages.problem.arrays import Array
-from stages.problem.continuation import continued
+from stages.problem.continuation import CANCELLED, continued
 from stages.problem.surfaces import Boundary, Piece, SurfaceProblem
 
-ROUNDING = 1e-12  # As a share of the heights: differences below this aren't the user's.
+_ROUNDING = 1e-12  # As a share of the heights: differences below this aren't the user's.
 _ZOOMS = 10
 
 
 def piece_regions(problem: SurfaceProblem) -> dict[Piece, Region]:
     cells = defaultdict(list)
-    for cell in _cells(problem, problem.data_codimension):
-        for piece in _pieces_on(problem.boundary, cell):
+    for cell in cells_of(problem, problem.data_codimension):
+        for piece in pieces_on(problem.boundary, cell):
             cells[piece].append(cell)
     return {piece: region_of(problem.domain, held) for piece, held in cells.items()}
 
@@ -37,31 +36,29 @@ def boundary_heights(problem: SurfaceProblem) -> Array:
     )
 
 
-def jumps(problem: SurfaceProblem) -> tuple[Jump, ...]:
-    """The largest difference between each two pieces that meet, largest first."""
-    if not problem.boundary.pieces:
-        return ()
-    meeting, shared = problem.data_codimension, defaultdict(list)
-    for cell in (*_cells(problem, meeting), *_cells(problem, meeting + 1)):
-        around = combinations(cell, meeting)
-        pieces = {piece for part in around for piece in _pieces_on(problem.boundary, part)}
-        for a, b in combinations(sorted(pieces, key=lambda piece: piece.key), 2):
-            if a.formula != b.formula:
-                shared[a, b].append(cell)
-    found = [
-        Jump((a.key, b.key), *largest(a.formula - b.formula, problem.coordinates, region))
-        for (a, b), cells in shared.items()
-        for region in [region_of(problem.domain, cells)]
-    ]
-    noise = ROUNDING * np.abs(boundary_heights(problem)).max()
-    return tuple(sorted((jump for jump in found if jump.size > noise), key=lambda jump: -jump.size))
+def height_noise(problem: SurfaceProblem) -> float:
+    """Differences of height below this are rounding.
+
+    Data that cancels on the boundary is rounded like its terms, whose size shows inside.
+    """
+    domain, inside = problem.domain, region_of(problem.domain, [()]).samples()
+    formulas = [piece.formula for piece in piece_regions(problem)]
+    values = np.abs(compile_formulas(problem.coordinates, formulas)(inside))
+    terms = np.median(np.nan_to_num(values, posinf=0), axis=1).max()
+    widths = domain.upper - domain.lower
+    remoteness = np.max(np.abs(domain.lower) / widths)
+    heights = np.abs(boundary_heights(problem)).max()
+    return float(_ROUNDING * heights + CANCELLED * (1 + remoteness) * (terms + widths.min()))
 
 
 def largest(
     formula: sympy.Expr, coordinates: Coordinates, region: Region
 ) -> tuple[float, tuple[float, ...]]:
     """The largest absolute value and its place, by drawing the samples in around the best."""
-    value_at, points = compile_formulas(coordinates, formula), region.samples()
+    value_at, points = (
+        compile_formulas(coordinates, formula),
+        region.samples_of(coordinates, [formula]),
+    )
     for _ in range(_ZOOMS):
         sizes = np.nan_to_num(np.abs(value_at(points)))
         best = np.take_along_axis(points, sizes.argmax(axis=1)[:, None, None], axis=1)
@@ -69,13 +66,13 @@ def largest(
     return float(sizes.max()), tuple(best[sizes.max(axis=1).argmax(), 0].tolist())
 
 
-def _cells(problem: SurfaceProblem, meeting: int) -> Iterator[Cell]:
+def cells_of(problem: SurfaceProblem, meeting: int) -> Iterator[Cell]:
     return (
         cell for cell in combinations(problem.domain.faces, meeting) if len(dict(cell)) == meeting
     )
 
 
-def _pieces_on(boundary: Boundary, cell: Cell) -> list[Piece]:
+def pieces_on(boundary: Boundary, cell: Cell) -> list[Piece]:
     """The smallest pieces that cover the cell: several, if a wire frame is given by faces."""
     covering = [piece for piece in boundary.pieces if set(piece.faces) <= set(cell)]
     most = max((len(piece.faces) for piece in covering), default=0)

@@ -6,15 +6,16 @@ import numpy as np
 import sympy
 
 from stages.geometry.checks.boundary import (
-    ROUNDING,
     boundary_heights,
-    jumps,
+    height_noise,
     largest,
     piece_regions,
 )
+from stages.geometry.checks.jumps import jumps
 from stages.geometry.checks.matrices import SMALLEST_EIGENVALUE, balanced_eigenvalues
 from stages.geometry.checks.places import place
-from stages.geometry.checks.regions import Region, approach_zeros, region_of, where_not_finite
+from stages.geometry.checks.regions import Region, region_of
+from stages.geometry.checks.zeros import approach_zeros, where_not_finite
 from stages.geometry.derivatives import derivative
 from stages.geometry.kinks import kinks
 from stages.geometry.results import Jump
@@ -66,7 +67,7 @@ def _require_finite(
 
 def _check_margin(key: str, margin: sympy.Expr, problem: SurfaceProblem, region: Region) -> None:
     zeros, _ = approach_zeros(margin, problem.coordinates, region)
-    points = np.hstack([region.samples(), zeros])
+    points = np.hstack([region.samples_of(problem.coordinates, [margin]), zeros])
     inside = compile_formulas(problem.coordinates, margin)(points) > 0
     if not inside.all():
         where = place(problem.coordinates, points[~inside][0])
@@ -76,13 +77,11 @@ def _check_margin(key: str, margin: sympy.Expr, problem: SurfaceProblem, region:
 def _check_ambient(problem: SurfaceProblem, heights: sympy.Expr, region: Region) -> None:
     density, coordinates = problem.density, problem.coordinates
     on_graph = {density.height: heights}
-    for entry in dict.fromkeys(density.ambient):
-        if not entry.is_number:
-            _require_finite(
-                "metric", "on the surface it", entry.xreplace(on_graph), problem, region
-            )
-    points = region.samples().reshape(-1, problem.dimension)
-    points = points if density.ambient.free_symbols else points[:1]
+    entries = [e.xreplace(on_graph) for e in dict.fromkeys(density.ambient) if not e.is_number]
+    for entry in entries:
+        _require_finite("metric", "on the surface it", entry, problem, region)
+    points = region.samples_of(coordinates, entries) if entries else region.samples()[:1, :1]
+    points = points.reshape(-1, problem.dimension)
     lifted = np.column_stack([points, compile_formulas(coordinates, heights)(points)])
     matrices = compile_formulas((*coordinates, density.height), density.ambient)(lifted)
     smallest = balanced_eigenvalues(matrices)[:, 0]
@@ -92,11 +91,12 @@ def _check_ambient(problem: SurfaceProblem, heights: sympy.Expr, region: Region)
 
 
 def _check_exact_boundary(problem: SurfaceProblem, exact: sympy.Expr) -> None:
-    heights = boundary_heights(problem)
-    extent = np.ptp(heights) or np.max(problem.domain.upper - problem.domain.lower)
+    extent = np.ptp(boundary_heights(problem)) or np.max(
+        problem.domain.upper - problem.domain.lower
+    )
     for piece, region in piece_regions(problem).items():
         size, point = largest(continued(exact) - piece.formula, problem.coordinates, region)
-        if size > EXACT_TOLERANCE * extent + ROUNDING * np.abs(heights).max():
+        if size > EXACT_TOLERANCE * extent + height_noise(problem):
             where = place(problem.coordinates, point)
             raise InputError("surface.exact", f"misses the boundary data by {size:.3g} at {where}")
 
@@ -118,9 +118,9 @@ def _check_exact_smooth(problem: SurfaceProblem, exact: sympy.Expr, inside: Regi
 
 def _check_exact_equation(problem: SurfaceProblem, exact: sympy.Expr, inside: Region) -> None:
     # Slopes may be infinite on the boundary itself.
-    points = inside.samples()[0]
+    points = inside.samples_of(problem.coordinates, [exact, problem.source])[0]
+    points = np.delete(points, np.s_[_EQUATION_POINTS : inside.samples().shape[1]], axis=0)
     points = points[problem.domain.depth(points) > _BESIDE * inside.widths.min()]
-    points = points[:_EQUATION_POINTS]
     terms, floor = _equation_terms(problem, exact, points)
     residuals = terms.sum(axis=1)
     excess = np.nan_to_num(np.abs(residuals) / (np.abs(terms).sum(axis=1) + floor))

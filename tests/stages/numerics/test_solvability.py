@@ -85,3 +85,27 @@ def test_a_rounded_box_has_steiners_measures():
     assert perimeter(region) == pytest.approx(2 + 2 * np.pi)
     assert weights.sum() == pytest.approx(2 + np.pi)
     assert weights @ (points[:, 1] - 2) ** 2 == pytest.approx(2 / 3 + np.pi / 4, rel=1e-3)
+
+
+def strip(strength, across):
+    return sympy.Piecewise((strength / 4e-4, abs(across - 0.3137) < 2e-4), (0, True))
+
+
+@pytest.mark.parametrize("across", [x, 0.8 * x + 0.6 * y])
+def test_a_line_load_that_a_graph_can_bear_is_not_refused(across):
+    assert obstruction(film(cube(2), source=strip(1.2, across))) is None
+
+
+def test_a_narrow_overload_is_found():
+    # A strip has two sides, so it bears a load of 2 for each unit of its length.
+    assert obstruction(film(cube(2), source=strip(4, x)))
+    assert obstruction(film(cube(2), source=1.05 * gaussian(1e-5)))
+    assert obstruction(film(cube(2), source=0.95 * gaussian(1e-5))) is None
+
+
+def test_a_narrow_peak_of_the_outer_ring_counts():
+    peak = exp(-((x - 1.2) ** 2 + (y - 1.6) ** 2) / 1e-12)
+    assert obstruction(film(ball(2, 2, 1), peak, pieces={INNER: 1.4})) is None
+    assert obstruction(
+        film(ball(2, 2, 1), 0, pieces={INNER: 1.4 * peak.subs({x: 2 * x, y: 2 * y})})
+    )

@@ -1,0 +1,97 @@
+"""Jumps in the boundary data: between pieces that meet, and inside one formula."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from itertools import combinations
+
+import numpy as np
+
+from stages.geometry.checks.boundary import (
+    cells_of,
+    height_noise,
+    largest,
+    piece_regions,
+    pieces_on,
+)
+from stages.geometry.checks.regions import Region, region_of
+from stages.geometry.checks.zeros import inner_zeros
+from stages.geometry.results import Jump
+from stages.numerics.compiled import compile_formulas
+from stages.problem.arrays import Array
+from stages.problem.continuation import CANCELLED
+from stages.problem.surfaces import Piece, SurfaceProblem
+
+_STARTS = 256  # Of Newton's method, shared among a piece's faces.
+_FEWEST_STARTS = 8
+_BESIDE = 1e-10  # Heights are compared this far to either side of a suspected jump, in widths.
+# A jump is nearly as large that near as so many times farther off. A slope or a cusp is not.
+_FARTHER, _KEPT = 100, 0.9
+_MOST_LISTED = 20  # For one formula.
+
+
+def jumps(problem: SurfaceProblem) -> tuple[Jump, ...]:
+    """Largest first. A jump inside one formula has that formula's key twice."""
+    found = [*_between_pieces(problem)]
+    for piece, region in piece_regions(problem).items():
+        found += _inside(problem, piece, region)
+    noise = height_noise(problem) if found else 0.0
+    return tuple(sorted((jump for jump in found if jump.size > noise), key=lambda jump: -jump.size))
+
+
+def _between_pieces(problem: SurfaceProblem) -> Iterator[Jump]:
+    """The largest difference between each two pieces that meet."""
+    if not problem.boundary.pieces:
+        return
+    meeting, shared = problem.data_codimension, defaultdict(list)
+    for cell in (*cells_of(problem, meeting), *cells_of(problem, meeting + 1)):
+        around = combinations(cell, meeting)
+        pieces = {piece for part in around for piece in pieces_on(problem.boundary, part)}
+        for a, b in combinations(sorted(pieces, key=lambda piece: piece.key), 2):
+            if a.formula != b.formula:
+                shared[a, b].append(cell)
+    for (a, b), cells in shared.items():
+        region = region_of(problem.domain, cells)
+        yield Jump((a.key, b.key), *largest(a.formula - b.formula, problem.coordinates, region))
+
+
+def _inside(problem: SurfaceProblem, piece: Piece, region: Region) -> list[Jump]:
+    """On curves, each jump. On faces a jump runs along a curve, and its largest is given."""
+    d, domain = problem.dimension, problem.domain
+    if d == 1:
+        return []
+    value_at = compile_formulas(problem.coordinates, piece.formula)
+    beside = np.maximum(_BESIDE * region.widths, CANCELLED * np.abs(domain.lower))
+    starts = max(_STARTS // len(region.lower), _FEWEST_STARTS)
+    candidates: list[tuple[float, Array]] = []
+    kinds = ("switch", "pole")
+    for zeros, _ in inner_zeros(piece.formula, problem.coordinates, region, kinds, starts):
+        points = np.unique(zeros.reshape(-1, d), axis=0)
+        near, far = (_spread(value_at, region, points, s) for s in (beside, _FARTHER * beside))
+        jumping = near > _KEPT * far
+        if d - problem.data_codimension > 1:
+            jumping &= np.arange(len(near)) == (near * jumping).argmax()
+        candidates += zip(near[jumping].tolist(), points[jumping])
+    listed: list[Jump] = []
+    for size, point in sorted(candidates, key=lambda candidate: -candidate[0]):
+        is_new = all((np.abs(point - jump.place) > _FARTHER * beside).any() for jump in listed)
+        if is_new and len(listed) < _MOST_LISTED:
+            listed.append(Jump((piece.key, piece.key), size, tuple(point.tolist())))
+    return listed
+
+
+def _spread(
+    value_at: Callable[[Array], Array], region: Region, points: Array, steps: Array
+) -> Array:
+    """The range (m,) of the values in the region a step away from each of the points (m, d).
+
+    The point itself is left out, since the value at one place alone means nothing to a surface.
+    """
+    least, greatest = np.full(len(points), np.inf), np.full(len(points), -np.inf)
+    for step in np.vstack([np.diag(steps), -np.diag(steps)]):
+        around = region.nearest((points + step)[None])
+        distances = np.abs((around - points) / steps).max(axis=-1)
+        valid = (distances > 1 / 4) & (distances < 2)
+        rows, values = np.nonzero(valid)[1], value_at(around[valid])
+        np.fmin.at(least, rows, values)
+        np.fmax.at(greatest, rows, values)
+    return np.maximum(greatest - least, 0)
