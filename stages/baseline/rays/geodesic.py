@@ -115,7 +115,7 @@ def _follow(metric: Metric, problem: InitialValues, tolerance: float) -> tuple[G
         tau_error=float(tau_error),
         length_error=float(speed * tau_error + speed_error(metric, start, velocity) * tau),
     )
-    if geodesic.stops_at(reached):
+    if replace(geodesic, tau_error=checked.tau_errors[0]).stops_at(reached):
         return geodesic, steps
     # Other steps have met another fate, so only the part before it is known.
     geodesic, steps = _follow(metric, replace(problem, tau=RETREAT * tau), tolerance)

@@ -173,4 +173,4 @@ class Geodesic:
         return min(ranked)[-1] if ranked else None
 
     def stops_at(self, tau: float) -> bool:
-        return abs(tau - self.tau) <= _SAME_STOP * self.tau
+        return abs(tau - self.tau) <= _SAME_STOP * self.tau + (self.tau_error or 0.0)

@@ -118,7 +118,9 @@ def _attempt(equations: _Equations, lane: list[Number]) -> list[Number]:
 
     tolerance = maximum(lane[TOLERANCE], before.noise)
     tolerance = where(length < _KINK_STEP * tau, maximum(tolerance, KINK_TOLERANCE), tolerance)
-    weights = after.weights + _field_weights(after.weights, positions[n:], velocities[n:], end)
+    leniency = minimum(tolerance / before.field_noise(tau), 1.0)
+    field = _field_weights(after.weights, positions[n:], velocities[n:], end)
+    weights = after.weights + [weight * (leniency * leniency) for weight in field]
     excess = length * _error(stages, weights) / tolerance
     leapt = after.leapt(length, target)
     strained = where(leapt, float("nan"), strain(before, after, margins, length))

@@ -41,12 +41,12 @@ class Energy(Objective):
         program = _density_and_gradient(equation.metric)
         self._density = tensor_function(program, equation.device)
         self._linearise = linearised(program, equation.device)
-        self._signs = np.sign(equation.watch(straight_jet(start, start, np.zeros(1)))[0])
+        self._signs = np.sign(equation.watch(straight_jet(start, start, np.zeros(1))))
 
     def loss(self, parameters: Tensor) -> Tensor:
         jet = self._jet(parameters)
         density = self._density(torch.cat(list(jet), dim=1))[:, 0]
-        inside = (self.equation.watch(to_array(jet))[0] * self._signs > 0).all()
+        inside = (self.equation.watch(to_array(jet)) * self._signs > 0).all()
         return self._weights @ density if inside and density.min() >= 0 else torch.tensor(torch.inf)
 
     def residuals(self, parameters: Tensor) -> Tensor:

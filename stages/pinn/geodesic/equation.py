@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
+from functools import lru_cache
 
 import numpy as np
 import sympy
 import torch
 from torch import Tensor
 
-from stages.numerics.connection import acceleration_program, local_metric
-from stages.numerics.program import Program, flatten
+from stages.numerics.compiled import interpreter, numpy_operation
+from stages.numerics.connection import acceleration_program
+from stages.numerics.program import Program
+from stages.numerics.stopping import Survey, survey
 from stages.numerics.tangents import tangent_program
-from stages.numerics.tape import Number, record, replay
+from stages.numerics.tape import Number, record
 from stages.pinn.tensors import tensor_function, to_array, to_tensor
 from stages.problem.arrays import Array
 from stages.problem.geodesics import Metric
@@ -28,7 +31,7 @@ class Equation:
         program = acceleration_program(metric, unknowns)
         self._accelerate = tensor_function(program, device)
         self._linearise = linearised(program, device)
-        self._watch = tensor_function(tangent_program(_watched(metric, unknowns)), device)
+        self._survey = array_function(_survey(metric, tuple(unknowns)))
 
     def given(self, values: Array) -> "Equation":
         equation = copy(self)
@@ -48,15 +51,14 @@ class Equation:
         acceleration, derivatives = self.linearise(x, v)
         return to_array(bend - acceleration), to_array(derivatives)
 
-    def watch(self, jet: Array) -> tuple[Array, Array]:
-        """What may neither vanish nor diverge along a curve, and its rates of change.
+    def survey(self, jet: Array) -> Array:
+        """The packed `Survey` (m, …) at each point of a curve's jet."""
+        values = np.broadcast_to(to_array(self.values), (jet.shape[1], len(self.values)))
+        return self._survey(np.concatenate([*jet[:2], values], axis=1))
 
-        That is the domain's margins, and then the determinant of each diagonal block of g.
-        """
-        x, v = to_tensor(jet[:2], self.device)
-        still = x.new_zeros(len(x), len(self.values))
-        values, rates = self._watch(torch.cat([self._inputs(x), v, still], dim=1)).chunk(2, dim=1)
-        return to_array(values), to_array(rates)
+    def watch(self, jet: Array) -> Array:
+        """What may neither vanish nor diverge along a curve: determinants, and then margins."""
+        return np.transpose(Survey.unpack(list(self.survey(jet).T), self.metric).values)
 
     def _inputs(self, *parts: Tensor) -> Tensor:
         return torch.cat([*parts, self.values.expand(len(parts[0]), -1)], dim=1)
@@ -75,12 +77,26 @@ def linearised(program: Program, device: torch.device) -> Callable[[Tensor], tup
     return evaluate
 
 
-def _watched(metric: Metric, unknowns: Sequence[sympy.Symbol]) -> Program:
+def array_function(program: Program) -> Callable[[Array], Array]:
+    """From (m, inputs) to (m, outputs) on NumPy, which is quicker than torch for small arrays."""
+    run = interpreter(program, numpy_operation, np.float64)
+
+    @np.errstate(all="ignore")
+    def evaluate(points: Array) -> Array:
+        results = np.empty((len(program.outputs), len(points)))
+        for row, value in zip(results, run(*points.T)):
+            row[:] = value
+        return results.T
+
+    return evaluate
+
+
+@lru_cache(maxsize=16)
+def _survey(metric: Metric, unknowns: tuple[sympy.Symbol, ...]) -> Program:
     n = metric.dimension
-    margins = flatten((*metric.coordinates, *unknowns), metric.domain)
 
-    def watch(numbers: list[Number]) -> list[Number]:
-        g = local_metric(metric, numbers[:n], dict(zip(unknowns, numbers[n:])))
-        return [*replay(margins, numbers), *g.determinants.values()]
+    def look(numbers: list[Number]) -> list[Number]:
+        values = dict(zip(unknowns, numbers[2 * n :]))
+        return survey(metric, numbers[:n], numbers[n : 2 * n], values).pack()
 
-    return record(watch, n + len(unknowns))
+    return record(look, 2 * n + len(unknowns))

@@ -2,6 +2,7 @@
 
 Each window starts exactly where the last one ends. A window whose defect can't be brought down to
 the target is shortened, so a curve that blows up is followed in ever shorter windows to its end.
+The defect includes that at any narrow feature between the window's points, so none is leapt over.
 """
 
 from dataclasses import dataclass
@@ -11,10 +12,11 @@ import numpy as np
 from stages.pinn.geodesic.equation import Equation
 from stages.pinn.geodesic.features import Features
 from stages.pinn.geodesic.results import Curve, Ending, concatenate, one_window
-from stages.pinn.geodesic.stopping import blocked_by, first_stop
+from stages.pinn.geodesic.stopping import Scan, blocked_by, scan
 from stages.pinn.geodesic.window import Window, measure, straight_jet
 from stages.pinn.optimisers import Schedule, minimise
 from stages.pinn.results import History
+from stages.problem.arrays import Array
 from stages.problem.geodesics import InitialValues
 from stages.problem.training import Training
 
@@ -85,13 +87,15 @@ def march(
             end, head = guide.knots[len(windows) + 1], guide.heads[len(windows)]
         slope = velocity * (end - tau)
         start = one_window(features.network, features.mask, (tau, end), point, slope, head)
-        curve, defect, history = _train(equation, features, start, target, left)
+        curve, defect, scales, history = _train(equation, features, start, target, left)
         histories.append(history)
         left -= int(history.steps[-1])
         shortest = length < max(_SHORTEST * tau, _SHORTEST_FIRST * problem.tau)
-        good = defect <= max(_SLACK * target, _KINK_DEFECT * shortest)
-        if good or (not left and not windows and np.isfinite(defect)):
-            curve, ending = cut_short(equation, curve)
+        allowed = max(_SLACK * target, _KINK_DEFECT * shortest)
+        last_chance = not left and not windows and np.isfinite(defect)
+        found = scan(equation, curve) if defect <= allowed or last_chance else None
+        if found and (last_chance or (found.hidden <= allowed * scales).all()):
+            curve, ending = cut_short(curve, found), found.ending
             windows.append(curve)
             point, slope, _ = curve.jet(0, np.ones(1))[:, 0]
             velocity, length, tau, growth = slope / (end - tau), (end - tau) * growth, end, _GROW
@@ -103,18 +107,15 @@ def march(
     return Course(whole, ending or "ok", tuple(histories), out_of_steps=not left)
 
 
-def cut_short(equation: Equation, curve: Curve) -> tuple[Curve, Ending | None]:
+def cut_short(curve: Curve, found: Scan) -> Curve:
     """A curve of one window, up to its first stop."""
-    stop = first_stop(equation, curve)
-    if stop is None:
-        return curve, None
-    return curve.until(float(np.interp(stop[0], (0, 1), curve.knots))), stop[1]
+    return curve.until(float(np.interp(found.stop, (0, 1), curve.knots))) if found.ending else curve
 
 
 def _train(
     equation: Equation, features: Features, start: Curve, target: float, budget: int
-) -> tuple[Curve, float, History]:
-    """One window, and its largest relative defect at points that it wasn't trained on."""
+) -> tuple[Curve, float, Array, History]:
+    """One window, its largest relative defect where it wasn't trained, and that defect's scales."""
     s = features.points[features.count :]
     scales = measure(equation, start.jet(0, s), target)[0]
     window = Window(equation, features, start.origins[0], start.slopes[0], scales)
@@ -122,4 +123,4 @@ def _train(
     outcome = minimise(window, window.parameters(start.heads[0]), training, _SCHEDULE)
     curve = window.curve(outcome.parameters, *start.knots)
     scales, defects = measure(equation, curve.jet(0, s), target)
-    return curve, float((defects / scales).max()), outcome.history
+    return curve, float((defects / scales).max()), scales, outcome.history

@@ -14,6 +14,7 @@ from numpy.polynomial import chebyshev
 from stages.pinn.geodesic.equation import Equation
 from stages.pinn.geodesic.features import chebyshev_points
 from stages.pinn.geodesic.results import Curve, by_window
+from stages.pinn.geodesic.stopping import scan
 from stages.problem.arrays import Array
 from stages.problem.geodesics import GeodesicProblem, TwoPoints
 
@@ -85,6 +86,8 @@ def estimate_error(
     squares = ((response.fields @ causes) ** 2 + abs(response.variance)).mean(axis=-1)
     mean = np.diff(response.knots) @ squares @ _ONCE[-1] / curve.tau
     error = float(np.sqrt(mean)) if mean >= 0 else np.inf
+    if len(curve.heads) == 1:  # Marching has examined each window of a longer curve.
+        error += float(scan(equation, curve).hidden.max())
     return error, error / (spread(points).max() or 1.0)
 
 

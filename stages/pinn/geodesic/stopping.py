@@ -1,43 +1,96 @@
-"""Where a curve leaves the domain or meets a degenerate metric, found on the network itself.
+"""What lies between a window's collocation points: a stop, or a narrow feature of the metric.
 
-Across a zero or a pole of a watched quantity w, the rate w′/w jumps by at least 4/h in a step of
-length h, whether or not w changes sign. Such steps are subdivided: a narrow miss then resolves, and
-a hit never does.
+The network's own curve is cut into steps, and each is tested by the rules in numerics/stopping.py,
+which work from the metric's formula. A step that fails is subdivided. A narrow miss or a narrow
+feature then resolves, and a zero, a pole or a jump never does.
 """
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from stages.pinn.geodesic.equation import Equation
+from stages.numerics.stopping import Survey, leaving, strain
+from stages.numerics.tape import Number, record
+from stages.pinn.geodesic.equation import Equation, array_function
 from stages.pinn.geodesic.results import Curve, Ending
 from stages.problem.arrays import Array
+from stages.problem.geodesics import Metric
 
-_SAMPLES = 65
+_STEPS, _PARTS = 64, 8  # A window's first steps, and the parts into which one is cut.
 _RESOLUTION = 1e-11  # In s. Nearer than this, the network's own error decides between hit and miss.
-# A margin that shrinks by this share across the shortest window vanishes where the curve stops.
-_CLOSING = 1e-3
+_MOST_POINTS = 20_000  # Some hundreds of features. A window with more is left unexamined.
 
 
-def first_stop(
-    equation: Equation, curve: Curve, low: float = 0.0, high: float = 1.0
-) -> tuple[float, Ending] | None:
-    """The s at which the curve's last window must end, if any between `low` and `high`, and why."""
-    s = np.linspace(low, high, _SAMPLES)
-    values, rates = equation.watch(curve.jet(-1, s))
-    jumps = abs(np.diff(rates / values, axis=0)) * (s[1] - s[0])
-    crossed = ~(values[1:] / values[:-1] > 0)
-    suspect = crossed | (jumps > 1)
-    for index in np.flatnonzero(suspect.any(axis=1)):
-        if high - low < _RESOLUTION * _SAMPLES:
-            leaving = suspect[index:, : len(equation.metric.domain)].any()
-            return float(s[index]), "left_domain" if leaving else "singular"
-        if stop := first_stop(equation, curve, s[index], s[index + 1]):
-            return stop
-    return None
+@dataclass(frozen=True)
+class Scan:
+    """The window must end at s = `stop`, if there is an `ending`.
+
+    Up to there, `hidden` (n,) is ∫ |ẍ − a| ds over the steps that were subdivided. It bounds what
+    the features between the collocation points would have done to the curve.
+    """
+
+    stop: float
+    ending: Ending | None
+    hidden: Array
+
+
+def scan(equation: Equation, curve: Curve) -> Scan:
+    """Examine the curve's last window."""
+    s = np.linspace(0, (curve.tau - curve.knots[-2]) / np.diff(curve.knots)[-1], _STEPS + 1)
+    coarse, ending = s[1], None
+    while len(s) < _MOST_POINTS:
+        jet, lengths = curve.jet(-1, s), np.diff(s)
+        irregular, leapt, blurred, outward = _test_steps(equation, jet, lengths)
+        stopped = blurred | (irregular & (lengths < _RESOLUTION))
+        if stopped.any():
+            last = stopped.argmax()
+            ending = "left_domain" if outward[last] else "singular"
+            s, jet, lengths = s[: last + 1], jet[:, : last + 1], lengths[:last]
+        cut = np.flatnonzero((irregular | leapt)[: len(lengths)])
+        if not len(cut):
+            return Scan(
+                float(s[-1]), ending, _hidden(equation, jet, lengths * (lengths < coarse / 2))
+            )
+        inner = s[cut, None] + lengths[cut, None] * np.arange(1, _PARTS) / _PARTS
+        s = np.sort(np.append(s, inner))
+    return Scan(float(s[-1]), ending, np.full(equation.metric.dimension, np.inf))
 
 
 def blocked_by(equation: Equation, line: Array) -> Ending:
-    """Why not even the shortest window, with this straight jet, can be trained."""
-    values, rates = equation.watch(line)
-    margins = len(equation.metric.domain)
-    closing = ~(values[:, :margins] > 0) | (-rates / values > _CLOSING)[:, :margins]
-    return "left_domain" if closing.any() else "singular"
+    """Why not even the shortest window, with this straight jet at its two ends, can be trained."""
+    return "left_domain" if _test_steps(equation, line, np.ones(1))[-1, 0] else "singular"
+
+
+def _hidden(equation: Equation, jet: Array, lengths: Array) -> Array:
+    if not lengths.any():
+        return np.zeros(jet.shape[-1])
+    defects = abs(equation.defect(jet)[0])
+    return lengths[lengths > 0] @ (defects[:-1] + defects[1:])[lengths > 0] / 2
+
+
+def _test_steps(equation: Equation, jet: Array, lengths: Array) -> Array:
+    """Four truth values (4, steps) for the steps between the points of a jet.
+
+    They say whether a step may have passed a stop, or leapt over a feature; whether rounding has
+    blurred its start; and whether it meets the edge of the domain.
+    """
+    seen = equation.survey(jet)
+    test = _step_test(equation.metric, seen.shape[1])
+    return test(np.column_stack([seen[:-1], seen[1:], lengths])).T > 0
+
+
+@lru_cache(maxsize=16)
+def _step_test(metric: Metric, size: int) -> Callable[[Array], Array]:
+    def test(numbers: list[Number]) -> list[Number]:
+        before, after = (Survey.unpack(numbers[k : k + size], metric) for k in (0, size))
+        length, margins = numbers[-1], len(metric.domain)
+        return [
+            ~(strain(before, after, margins, length) <= 1),
+            before.leapt(length, 1.0) | after.leapt(length, 1.0),
+            before.blurred,
+            leaving(before, after, margins, length),
+        ]
+
+    return array_function(record(test, 2 * size + 1))

@@ -9,6 +9,7 @@ from stages.pinn.geodesic.features import collocation_points, initial_network, o
 from stages.pinn.geodesic.marching import FINEST_TARGET, Course, cut_short, defect_target, march
 from stages.pinn.geodesic.response import estimate_error, unwound
 from stages.pinn.geodesic.results import INITIAL_VALUES, Ending, TrainedGeodesic
+from stages.pinn.geodesic.stopping import scan
 from stages.pinn.geodesic.two_points import Search
 from stages.pinn.geodesic.whole import WholeCurve
 from stages.pinn.optimisers import Schedule, minimise
@@ -70,7 +71,8 @@ def _train_whole(
     outcome = minimise(objective, start, training, Schedule())
     if not np.isfinite(outcome.assessment.test):
         return Course(None, "ok", (outcome.history,))
-    curve, ending = cut_short(equation, objective.curve(outcome.parameters))
+    found = scan(equation, curve := objective.curve(outcome.parameters))
+    curve, ending = cut_short(curve, found), found.ending
     if ending and isinstance(problem, TwoPoints):
         return Course(None, "not_found", (outcome.history,))
     return Course(curve, ending or "ok", (outcome.history,), outcome.stop == "budget")

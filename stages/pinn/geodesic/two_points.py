@@ -21,7 +21,7 @@ from stages.pinn.geodesic.marching import Course, defect_target
 from stages.pinn.geodesic.response import estimate_error, unwound
 from stages.pinn.geodesic.results import BOTH_ENDS, INITIAL_VALUES, Curve
 from stages.pinn.geodesic.shooting import Launcher
-from stages.pinn.geodesic.stopping import first_stop
+from stages.pinn.geodesic.stopping import scan
 from stages.pinn.geodesic.window import Window
 from stages.pinn.matching import Matching
 from stages.pinn.optimisers import Schedule, minimise
@@ -168,7 +168,7 @@ class Search:
         return shooting.at(aim).solution
 
     def _error(self, curve: Curve) -> float:
-        if first_stop(self.equation, curve):
+        if scan(self.equation, curve).ending:
             return np.inf
         return estimate_error(self.equation, curve, self.points)[1]
 
