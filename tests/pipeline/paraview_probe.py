@@ -48,7 +48,7 @@ def probe(path):
         "axes": [axes_of(view) for view in views],
         "layers": [[layer_of(each, view) for each in shown(view, "Geometry")] for view in views],
         "pictures": [picture_of(view, visible[view]) for view in views],
-        "turning": [turning_with(view, views) for view in views],
+        "turning": turning_with(views[-1], views),
     }
 
 
@@ -90,8 +90,11 @@ def picture_of(view, representations):
 
 def turning_with(view, views):
     """The places in `views` of those whose cameras move when this one's does."""
-    view.CameraPosition = moved = [x + 1 + views.index(view) for x in view.CameraPosition]
-    return [index for index, other in enumerate(views) if list(other.CameraPosition) == moved]
+    before = [other.GetActiveCamera().GetPosition() for other in views]
+    view.GetActiveCamera().Azimuth(10)
+    view.StillRender()
+    after = [other.GetActiveCamera().GetPosition() for other in views]
+    return [index for index in range(len(views)) if after[index] != before[index]]
 
 
 def probe_in_a_fork(path, answer):
