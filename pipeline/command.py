@@ -22,9 +22,10 @@ _INTERRUPTED = 128 + signal.SIGINT
 def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            # On Windows a file or a pipe would get the local code page, which has no Greek.
-            encoding = stream.encoding if stream.isatty() else "utf-8"
-            stream.reconfigure(encoding=encoding, errors="backslashreplace", line_buffering=True)
+            if stream.isatty():
+                stream.reconfigure(errors="backslashreplace")
+            else:  # On Windows a file or a pipe would get the local code page, which has no Greek.
+                stream.reconfigure(encoding="utf-8", errors="surrogateescape", line_buffering=True)
     options = _parser().parse_intermixed_args()
     try:
         status = _act(options)

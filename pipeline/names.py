@@ -20,6 +20,11 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name.casefold())
 
 
+def readable(path: str) -> str:
+    """As text for a page or a state. In an ASCII locale, Python leaves other bytes undecoded."""
+    return path.encode(errors="surrogateescape").decode(errors="replace")
+
+
 def check_name(name: str, parent: Path) -> None:
     """Refuse a name for a study's folder in `parent`. A folder that is there keeps its name."""
     if (

@@ -7,6 +7,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from pipeline.names import readable
 from pipeline.plan import IfPresent, Job, Plan
 from pipeline.plans.meshes import drawables
 from pipeline.study.model import Description, GeodesicStudy, SurfaceStudy
@@ -33,7 +34,7 @@ def plan_report(
         "stages.report.states:state_files",
         root="states",
         views=views,
-        results=plan.folders.results.as_posix(),
+        results=readable(plan.folders.results.as_posix()),
         from_states=_relative(plan.folders.results, plan.folders.states),
     )
     formulas = plan.jobs.get("geometry/formulas")
@@ -58,7 +59,10 @@ def plan_report(
 def plan_index(plan: Plan, studies: dict[str, dict[str, Any]]) -> None:
     """`studies` holds each one's metrics. The plan's results folder is the one that they lie in."""
     paths = {name: plan.folders.results / name / "figures" / "thumbnail.png" for name in studies}
-    thumbnails = {name: path.read_bytes() for name, path in paths.items() if path.is_file()}
+    thumbnails = {
+        readable(name): path.read_bytes() for name, path in paths.items() if path.is_file()
+    }
+    studies = {readable(name): metrics for name, metrics in studies.items()}
     plan.files(
         "report/index", "stages.report.page:index_file", studies=studies, thumbnails=thumbnails
     )
@@ -89,7 +93,7 @@ def _plan_statement(plan: Plan, study: GeodesicStudy | SurfaceStudy) -> Job:
 
 
 def _relative(folder: Path, start: Path) -> str:
-    return Path(os.path.relpath(folder, start)).as_posix()
+    return readable(Path(os.path.relpath(folder, start)).as_posix())
 
 
 @cache

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import get_args
 
 from pipeline.layout import Folders, results_folder
-from pipeline.names import check_name
+from pipeline.names import check_name, readable
 from pipeline.running.claims import Claim, origin_of
 from pipeline.study.files import Source
 from pipeline.study.model import Description
@@ -41,7 +41,8 @@ class Order:
     def description(self) -> Description:
         settings = self.study.settings
         table = json.dumps(self.study.table, sort_keys=True, ensure_ascii=False, default=str)
-        return Description(self.name, settings.title or self.name, table, settings.reported)
+        name = readable(self.name)
+        return Description(name, settings.title or name, table, settings.reported)
 
 
 def order(

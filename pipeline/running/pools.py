@@ -31,9 +31,11 @@ class Pool:
 
     def memory(self) -> float:
         """The bytes of memory where a job runs."""
-        from distributed.system import MEMORY_LIMIT  # It knows of containers' limits too.
+        import psutil
+        from distributed.system import MEMORY_LIMIT  # It knows of containers, but not `ulimit -v`.
 
-        return MEMORY_LIMIT
+        own = psutil.Process().rlimit(psutil.RLIMIT_AS)[0] if psutil.LINUX else 0
+        return min(own, MEMORY_LIMIT) if own > 0 else MEMORY_LIMIT
 
     def close(self) -> None:
         """Stop whatever the pool started."""

@@ -42,12 +42,13 @@ def test_an_override_goes_to_the_studies_that_have_its_section(command):
 def test_a_metric_alone_prints_its_tensors_and_a_pipe_keeps_their_greek(command, tmp_path, locale):
     write(
         tmp_path,
-        "ball.toml",
+        "ball θ.toml",
         '[metric]\ncoordinates = ["θ", "φ"]\nline_element = "dθ² + sin²θ dφ²"',
     )
-    done = command("ball.toml", env=os.environ | locale)
+    done = command("ball θ.toml", env=os.environ | locale)
     assert "Christoffel" in done.stdout and "θ" in done.stdout and "\\u" not in done.stdout
-    assert numbers(command.results("ball"))["geometry"]["einstein_constant"] in (1, "1")
+    assert "ball θ" in command.results("index.html").read_text(encoding="utf-8")
+    assert numbers(command.results("ball θ"))["geometry"]["einstein_constant"] in (1, "1")
 
 
 def test_a_cached_run_imports_no_solver(command, tmp_path):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import resource
 import subprocess
 import sys
 import tomllib
@@ -54,6 +55,15 @@ def test_what_cannot_fit_is_refused_and_nothing_is_written(tmp_path, study, pinn
         pipeline.run(study | {"pinn": pinn}, tmp_path)
     assert refusal.value.key == f"pinn.{key}"
     assert not (tmp_path / "data" / "results" / "study").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces this limit")
+def test_the_command_keeps_to_its_own_limit_and_says_what_would_fit(command):
+    done = command(
+        "scherk", "--set", "pinn.widths=[512,512,512,512]",
+        status=2, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (5 * 10**9,) * 2),
+    )  # fmt: skip
+    assert "pinn.widths" in done.stderr and "only 4.0 GB" in done.stderr and "adam" in done.stderr
 
 
 def test_a_fit_is_refused_too(tmp_path):
@@ -115,5 +125,4 @@ def test_the_need_is_at_least_the_peak_and_at_most_thrice_it(tmp_path, study, pi
     posed = json.dumps(study | {"pinn": pinn | {"seeds": 1, "steps": 2}})
     said = subprocess.check_output([sys.executable, "-c", MEASURE, posed, tmp_path], cwd=PROJECT)
     need, peak = map(int, said.split())
-    print(need, peak)
     assert peak <= need <= 3 * peak
