@@ -138,15 +138,16 @@ class ClusterPool(Pool):
         """Says when the jobs can't go on for now, and why. It ends with the run's event loop."""
         said = None
         while self._client.status == "running":
-            with suppress(OSError):  # The jobs themselves report a lost scheduler.
+            with suppress(OSError, RuntimeError):  # The jobs themselves report a lost scheduler.
                 if (delay := await self._delay()) not in (None, said):
                     self._listener.delayed(str(delay))
                 said = delay
             await asyncio.sleep(_LOOK_SECONDS)
 
     async def _delay(self) -> str | None:
-        scheduler, loop = self._client.scheduler, self._client.loop.asyncio_loop
-        asked = asyncio.run_coroutine_threadsafe(scheduler.ncores(), loop)
+        client: Any = self._client
+        scheduler = client.scheduler  # Asked on dask's own loop, so that ours never has to wait.
+        asked = asyncio.run_coroutine_threadsafe(scheduler.ncores(), client.loop.asyncio_loop)
         try:
             workers = await asyncio.wait_for(asyncio.wrap_future(asked), _ANSWER_SECONDS)
         except TimeoutError:

@@ -116,7 +116,8 @@ class Publisher:
         staying = wanted.keys() - {file.target for file in incoming}
         known = [file for record in self._records for file in self._files(record)]
         ours = {(file.target, file.hash): file for file in known}
-        moves, kept = [], []
+        moves: list[Move] = []
+        kept: list[tuple[Path, Path]] = []
         for target, file in {f.target: f for f in known if f.target not in staying}.items():
             if (found := _file_hash(target)) is None:
                 continue

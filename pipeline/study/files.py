@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pipeline.study.backslashes import with_backslashes_checked
 from pipeline.study.text import read_text
 from stages.problem.errors import InputError
 
@@ -58,7 +59,8 @@ def open_study(study: StudyLike) -> Source:
     if isinstance(study, Mapping):
         return Source(plain_values(study), None)
     path = find_study(study)
-    return Source(plain_values(parse_toml(read_text(path, LARGEST_STUDY_BYTES, ""))), path)
+    text = read_text(path, LARGEST_STUDY_BYTES, "")
+    return Source(with_backslashes_checked(plain_values(parse_toml(text)), text), path)
 
 
 def find_study(study: str | os.PathLike[str]) -> Path:
@@ -80,6 +82,11 @@ def parse_toml(text: str) -> dict[str, Any]:
         hint = ""
         if "Invalid value" in str(error):
             hint = "; formulas and names go in straight quotes, and spaces must be plain ones"
+        elif "Unescaped '\\'" in str(error) or "Invalid hex value" in str(error):
+            hint = (
+                "; between double quotes a backslash starts an escape: "
+                "write alpha, not \\alpha, and / in a path"
+            )
         raise InputError("", f"not valid TOML: {error}{hint}") from error
     except RecursionError as error:
         raise InputError("", f"nested deeper than the limit of {DEEPEST_NESTING}") from error
