@@ -1,9 +1,15 @@
 """The geometry stage's jobs. Only the verdicts and the checks see the parameters' values."""
 
+from dataclasses import replace
+
+import numpy as np
 import sympy
 
 from pipeline.plan import Job, Plan
+from pipeline.study.metrics import read_embedding
 from pipeline.study.model import GeodesicStudy
+from pipeline.study.reading import Study
+from stages.problem.arrays import Array
 from stages.problem.density import AreaDensity
 from stages.problem.geodesics import Metric, TwoPoints
 from stages.problem.surfaces import SurfaceProblem
@@ -13,7 +19,7 @@ def plan_metric(plan: Plan, metric: Metric) -> Job:
     return plan.artifact("geometry/metric", "stages.geometry.metric:tidy_metric", metric=metric)
 
 
-def check_geodesic_study(plan: Plan, study: GeodesicStudy) -> Job:
+def _given_points(study: GeodesicStudy) -> dict[str, Array]:
     points = {}
     if study.geodesic:
         points["geodesic.start"] = study.geodesic.start[None]
@@ -23,23 +29,56 @@ def check_geodesic_study(plan: Plan, study: GeodesicStudy) -> Job:
         points["rays.start"] = study.rays.starts
     if study.sphere:
         points["sphere.center"] = study.sphere.center[None]
+    return points
+
+
+def check_geodesic_study(plan: Plan, study: GeodesicStudy) -> Job:
     return plan.artifact(
         "geometry/checks",
         "stages.geometry.checks.geodesics:check_points",
         metric=study.metric,
-        points=points,
+        points=_given_points(study),
         center=study.sphere.center if study.sphere else None,
     )
 
 
-def plan_geometry(plan: Plan, study: GeodesicStudy) -> Job:
-    """The job whose value is the section."""
+async def with_periods(
+    plan: Plan, study: Study, posed: GeodesicStudy, name: str = "geometry/periods"
+) -> tuple[GeodesicStudy, tuple[str, ...]]:
+    """The study with its stated periods checked or its embedding's found, and notes on them."""
+    points = [group[[0, -1]] for group in _given_points(posed).values()]
+    periods, notes = await plan_periods(plan, study, posed.metric, points, name)
+    return replace(posed, metric=replace(posed.metric, periods=periods)), notes
+
+
+async def plan_periods(
+    plan: Plan, study: Study, metric: Metric, points: list[Array], name: str
+) -> tuple[tuple[float | None, ...], tuple[str, ...]]:
+    """`metric` has its parameters' values, and `points` are near where the study takes place."""
+    table = study.settings.metric
+    assert table is not None
+    searched = table.periods is None and table.embedding
+    if table.symbols or table.functions or not (table.periods or searched):
+        return metric.periods, ()
+    embedding = study.scope.valued("metric.embedding", read_embedding(study, metric.coordinates))
+    found = await plan.artifact(
+        name,
+        f"stages.geometry.checks.periods:{'found_periods' if searched else 'checked_periods'}",
+        metric=metric,
+        embedding=embedding,
+        points=np.vstack(points or [np.zeros(metric.dimension)]),
+    )
+    return found.periods, found.notes
+
+
+def plan_geometry(plan: Plan, study: GeodesicStudy, notes: tuple[str, ...]) -> Job:
+    """The job whose value is the section. `notes` say how the study was read."""
     curvature = plan.artifact(
         "geometry/curvature", "stages.geometry.curvature:curvature", metric=study.symbolic_metric
     )
     _plan_documents(plan, "curvature_formulas", curvature=curvature)
     verdicts = plan.artifact(
-        "geometry/verdicts", "stages.geometry.verdicts:verdicts", metric=study.metric
+        "geometry/verdicts", "stages.geometry.verdicts:verdicts", metric=study.typed_metric
     )
     start = study.geodesic.start if study.geodesic else None
     summary = plan.artifact(
@@ -54,6 +93,7 @@ def plan_geometry(plan: Plan, study: GeodesicStudy) -> Job:
         "stages.metrics.geometry:geometry_section",
         verdicts=verdicts,
         summary=summary,
+        notes=notes,
     )
 
 

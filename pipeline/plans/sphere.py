@@ -144,11 +144,11 @@ def _plan_inside(plan: Plan, study: GeodesicStudy, grid: Job, **rays: Any) -> No
 
 
 def _plan_curvature(plan: Plan, study: GeodesicStudy) -> Job:
-    return plan.jobs.get("mesh/curvature") or plan.artifact(
-        "mesh/curvature",
-        f"{MESHES}.curvature:scalar_curvature",
-        curvature=plan.jobs["geometry/curvature"].optional,
-        parameters=study.parameters,
+    return plan.jobs.get("geometry/scalar") or plan.artifact(
+        "geometry/scalar",
+        "stages.geometry.scalar:scalar_curvature_forms",
+        metric=study.metric,
+        typed=study.typed_metric,
     )
 
 

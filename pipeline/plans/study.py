@@ -1,5 +1,7 @@
 """The jobs of a whole study. Its checks are awaited first, so that bad input solves nothing."""
 
+from dataclasses import replace
+
 from pipeline.plan import Plan
 from pipeline.plans.fit import plan_fit, plan_fit_outputs
 from pipeline.plans.geodesic import plan_geodesic
@@ -9,16 +11,21 @@ from pipeline.plans.geometry import (
     plan_geometry,
     plan_metric,
     plan_operator,
+    with_periods,
 )
 from pipeline.plans.rays import plan_rays
 from pipeline.plans.sphere import plan_manifold, plan_sphere
 from pipeline.plans.surface import plan_surface
+from pipeline.study.constants import euler_notes
 from pipeline.study.fitting import fitted, geodesic_fit, surface_fit
 from pipeline.study.geodesics import geodesic_study
-from pipeline.study.metrics import read_ambient, read_metric
+from pipeline.study.metrics import read_ambient, read_metric, settled_periods
 from pipeline.study.model import FitStudy, GeodesicStudy, SurfaceStudy
 from pipeline.study.reading import Study
 from pipeline.study.surfaces import surface_study
+from stages.problem.evaluable.problems import evaluable_metric, evaluable_surface
+from stages.problem.evaluable.removable import without_removable
+from stages.problem.fitting import GeodesicFit
 
 
 async def plan_study(plan: Plan, study: Study) -> GeodesicStudy | SurfaceStudy:
@@ -38,11 +45,14 @@ async def _plan_geodesic_study(plan: Plan, study: Study) -> GeodesicStudy:
     metric = await plan_metric(plan, read_metric(study))
     posed = geodesic_study(study, metric)
     await check_geodesic_study(plan, posed)
+    posed, notes = await with_periods(plan, study, posed)
     if study.settings.fit:
-        fit = geodesic_fit(study, metric)
-        posed = geodesic_study(await _plan_fitted(plan, study, fit), metric)
+        fit = geodesic_fit(study, replace(metric, periods=settled_periods(study, posed.metric)))
+        study = await _plan_fitted(plan, study, fit)
+        posed = geodesic_study(study, metric)
+        posed, notes = await with_periods(plan, study, posed, "geometry/fitted-periods")
         plan.sections.append(plan_fit_outputs(plan, fit, posed))
-    plan.sections.insert(0, plan_geometry(plan, posed))
+    plan.sections.insert(0, plan_geometry(plan, posed, (*euler_notes(study), *notes)))
     if posed.geodesic:
         plan.sections.append(plan_geodesic(plan, posed))
     if posed.rays:
@@ -55,19 +65,34 @@ async def _plan_geodesic_study(plan: Plan, study: Study) -> GeodesicStudy:
 
 async def _plan_surface_study(plan: Plan, study: Study) -> SurfaceStudy:
     density = await plan_operator(plan, *read_ambient(study))
-    posed = surface_study(study, density)
+    typed = surface_study(study, density)
+    posed = _evaluable(typed)
     # Until the unknowns are fitted, `exact` has no equation to satisfy.
     exact = None if study.settings.fit else posed.exact
     jumps = check_surface_study(plan, posed.problem, exact, posed.margins)
     await jumps
     if study.settings.fit:
         fit = surface_fit(study, density)
-        posed = surface_study(await _plan_fitted(plan, study, fit), density)
+        typed = surface_study(await _plan_fitted(plan, study, fit), density)
+        posed = _evaluable(typed)
         jumps = check_surface_study(plan, posed.problem, None, posed.margins, "geometry/fitted")
         plan.sections.append(plan_fit_outputs(plan, fit, posed))
     plan.sections.append(await plan_surface(plan, posed, jumps))
-    return posed
+    if notes := euler_notes(study):
+        section = "stages.metrics.geometry:notes_section"
+        plan.sections.append(plan.artifact("metrics/geometry", section, notes=notes))
+    return typed
+
+
+def _evaluable(study: SurfaceStudy) -> SurfaceStudy:
+    exact = None if study.exact is None else without_removable(study.exact)
+    return replace(study, problem=evaluable_surface(study.problem), exact=exact)
 
 
 async def _plan_fitted(plan: Plan, study: Study, fit: FitStudy) -> Study:
-    return fitted(study, await plan_fit(plan, fit))
+    problem = fit.fit
+    if isinstance(problem, GeodesicFit):
+        problem = replace(problem, metric=evaluable_metric(problem.metric))
+    else:
+        problem = replace(problem, problem=evaluable_surface(problem.problem))
+    return fitted(study, await plan_fit(plan, replace(fit, fit=problem)))

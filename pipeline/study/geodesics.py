@@ -16,6 +16,8 @@ from pipeline.study.velocities import Vector, normalized, place
 from stages.numerics.compiled import compile_formulas
 from stages.problem.arrays import Array
 from stages.problem.errors import InputError
+from stages.problem.evaluable.problems import evaluable_metric
+from stages.problem.evaluable.removable import without_removable
 from stages.problem.geodesics import (
     GeodesicProblem,
     InitialValues,
@@ -31,7 +33,8 @@ _LONGEST_AXIS_LABEL = 16
 
 def geodesic_study(study: Study, symbolic: Metric) -> GeodesicStudy:
     settings, scope = study.settings, study.scope
-    metric = scope.valued("metric", symbolic)
+    typed = scope.valued("metric", symbolic)
+    metric = evaluable_metric(typed)
     used = symbolic.matrix.free_symbols.union(*(margin.free_symbols for margin in symbolic.domain))
     return GeodesicStudy(
         **vars(read_solving(study, GEODESIC_DEFAULTS)),
@@ -39,6 +42,7 @@ def geodesic_study(study: Study, symbolic: Metric) -> GeodesicStudy:
         parameters=tuple(
             (symbol, scope.values[symbol]) for symbol in sorted(used & set(scope.values), key=str)
         ),
+        typed_metric=typed,
         metric=metric,
         geodesic=_geodesic(settings.geodesic, scope, metric) if settings.geodesic else None,
         rays=_rays(settings.rays, scope, metric) if settings.rays else None,
@@ -146,5 +150,5 @@ def _placement(study: Study, coordinates: tuple[sympy.Symbol, ...]) -> Placement
             raise InputError("view.extent", "is only for a metric in 2D")
         require_length("view.extent", extent, coordinates)
         require_rising("view.extent", extent)
-    position = scope.valued("view.position", tuple(formulas))
+    position = tuple(map(without_removable, scope.valued("view.position", tuple(formulas))))
     return Placement(position, axes, tuple(extent) if extent else None)

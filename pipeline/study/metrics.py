@@ -10,6 +10,7 @@ from pipeline.study.scope import Scope, blaming
 from stages.problem.errors import InputError
 from stages.problem.formula.names import declare_function
 from stages.problem.formula.reader import read_line_element, read_margins
+from stages.problem.frequencies import evident_period
 from stages.problem.geodesics import Metric
 
 Symbols = tuple[sympy.Symbol, ...]
@@ -22,13 +23,33 @@ def read_metric(study: Study) -> Metric:
     declared = _declared(table, scope, coordinates)
     with blaming("metric.domain"):
         domain = [m for text in table.domain for m in read_margins(text, scope.names(declared))]
-    periods = {axis_of("metric.periods", x, coordinates): p for x, p in table.periods.items()}
+    stated = table.periods or {}
+    periods = {axis_of("metric.periods", x, coordinates): p for x, p in stated.items()}
     return Metric(
         coordinates,
         _matrix(table, scope, coordinates, declared),
         tuple(domain),
         tuple(periods.get(axis) for axis in range(len(coordinates))),
     )
+
+
+def read_embedding(study: Study, coordinates: Symbols) -> tuple[sympy.Expr, ...]:
+    """Empty if the metric is given in another way."""
+    table = study.settings.metric
+    assert table is not None
+    return _embedding(table, study.scope, _declared(table, study.scope, coordinates))
+
+
+def settled_periods(study: Study, metric: Metric) -> tuple[float | None, ...]:
+    """The metric's periods, less any found in an embedding whose frequencies a fit may change."""
+    table, fit, scope = study.settings.metric, study.settings.fit, study.scope
+    assert table is not None and fit is not None
+    if table.periods is not None:
+        return metric.periods
+    free = [scope.parameters[name] for name in fit.unknown if name in scope.parameters]
+    embedding = scope.valued("metric.embedding", read_embedding(study, metric.coordinates), free)
+    pairs = zip(metric.coordinates, metric.periods)
+    return tuple(period if evident_period(embedding, x) else None for x, period in pairs)
 
 
 def read_ambient(study: Study) -> tuple[Symbols, sympy.Symbol, sympy.ImmutableMatrix]:
@@ -66,6 +87,13 @@ def _declared(table: MetricTable, scope: Scope, coordinates: Symbols) -> tuple[s
     return (*symbols, *functions)
 
 
+def _embedding(
+    table: MetricTable, scope: Scope, declared: tuple[sympy.Expr, ...]
+) -> tuple[sympy.Expr, ...]:
+    texts = enumerate(table.embedding or ())
+    return tuple(scope.formula(f"metric.embedding[{i}]", text, declared) for i, text in texts)
+
+
 def _matrix(
     table: MetricTable, scope: Scope, coordinates: Symbols, declared: tuple[sympy.Expr, ...]
 ) -> sympy.ImmutableMatrix:
@@ -76,10 +104,7 @@ def _matrix(
     if table.embedding is not None:
         if len(table.embedding) < len(coordinates):
             raise InputError(key, "needs at least as many entries as there are coordinates")
-        position = [
-            scope.formula(f"{key}[{i}]", x, declared) for i, x in enumerate(table.embedding)
-        ]
-        tangents = sympy.ImmutableMatrix(position).jacobian(coordinates)
+        tangents = sympy.ImmutableMatrix(_embedding(table, scope, declared)).jacobian(coordinates)
         return tangents.T * tangents
     assert table.matrix is not None
     require_length(key, table.matrix, coordinates)

@@ -26,10 +26,14 @@ class Solving:
 
 @dataclass(frozen=True)
 class GeodesicStudy(Solving):
-    """`symbolic_metric` still has its parameters as symbols; `parameters` has those it uses."""
+    """`symbolic_metric` still has its parameters as symbols; `parameters` has those it uses.
+
+    `typed_metric` has their values. `metric` is the same, in the form that the solvers evaluate.
+    """
 
     symbolic_metric: Metric
     parameters: Parameters
+    typed_metric: Metric
     metric: Metric
     geodesic: GeodesicProblem | None
     rays: Rays | None

@@ -78,7 +78,7 @@ class MetricTable(Table):
     matrix: list[list[Formula]] | None = None
     embedding: Annotated[list[Formula], Field(max_length=MOST_SURFACE_DIMENSIONS)] | None = None
     domain: Annotated[list[str], BeforeValidator(_listed)] = []
-    periods: dict[str, Positive] = {}
+    periods: dict[str, Positive] | None = None
     symbols: Annotated[list[str], BeforeValidator(_listed)] = []
     functions: Annotated[list[str], BeforeValidator(_listed)] = []
 

@@ -62,22 +62,23 @@ class Intervals:
         if node.is_Rational:
             return iv.mpf(node.p) / node.q
         if node.is_Float:
-            return iv.mpf(node.num) * (1 + iv.mpf([-1, 1]) / 2 ** (node._prec - _FLOAT_SLACK))
+            slack = iv.mpf([-1, 1]) / 2 ** (node._prec - _FLOAT_SLACK)
+            return self._evaluate(sympy.Rational(node)) * (1 + slack)
         if node.is_Atom:
             return {sympy.pi: +iv.pi, sympy.E: +iv.e}.get(node)
         if isinstance(node, UNKNOWN_FUNCTIONS):
             return iv.mpf(self._random.uniform(-1, 1))
         if isinstance(node, sympy.Piecewise):
-            return next((self.value(v) for v, holds in node.args if self._holds(holds)), None)
+            return next((self.value(v) for v, holds in node.args if self.holds(holds)), None)
         if node.is_Pow and node.exp.is_Integer:
             return self.value(node.base) ** int(node.exp)
         return _FUNCTIONS[node.func.__name__](*map(self.value, node.args))
 
-    def _holds(self, condition: sympy.Basic) -> bool:
+    def holds(self, condition: sympy.Basic) -> bool:
         if condition.is_Atom:
             return bool(condition)
         if not condition.is_Relational:
-            return bool(condition.func(*map(self._holds, condition.args)))
+            return bool(condition.func(*map(self.holds, condition.args)))
         return bool(condition.func(_sign(self.value(condition.lhs - condition.rhs)), 0))
 
 

@@ -11,6 +11,7 @@ import sympy
 from stages.geometry.algebra.exact import BUDGET, tidied
 from stages.geometry.derivatives import distinct_nodes, tree_sizes
 from stages.geometry.kinks import kinks
+from stages.problem.evaluable.places import normalised
 from stages.problem.geodesics import Metric
 
 _BUDGET = BUDGET // 40  # For each component. Every solver waits for this job.
@@ -30,13 +31,21 @@ def _shortened(entry: sympy.Expr, metric: Metric) -> sympy.Expr:
 
 def _is_better(tidy: sympy.Expr, original: sympy.Expr) -> bool:
     sizes = tree_sizes([tidy, original])
-    if sizes[tidy] >= sizes[original]:
+    if sizes[tidy] >= sizes[original] or not _exponents(tidy) <= _exponents(original):
         return False
     known = {(sign * total, power) for total, power in _sums(original) for sign in (1, -1)}
     return all(
         (total, power) in known or all(term.is_nonnegative for term in total.args)
         for total, power in _sums(tidy)
     )
+
+
+def _exponents(formula: sympy.Expr) -> set[sympy.Expr]:
+    """What may overflow: exp(x − 1000) must not become exp(x) exp(−1000), nor tanh a quotient."""
+    nodes = distinct_nodes([formula])
+    powers = (node.exp for node in nodes if node.is_Pow and not node.exp.is_number)
+    calls = (node.args[0] for node in nodes if node.func in (sympy.exp, sympy.sinh, sympy.cosh))
+    return {normalised(exponent) for exponent in (*powers, *calls)}
 
 
 def _sums(formula: sympy.Expr) -> list[tuple[sympy.Expr, sympy.Expr]]:

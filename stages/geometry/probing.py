@@ -1,4 +1,4 @@
-"""A metric's curvature in numbers, at given points or at points found inside its domain."""
+"""A metric's curvature in numbers, at points found inside its domain."""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -6,8 +6,7 @@ import numpy as np
 import sympy
 
 from stages.geometry.derivatives import UNKNOWN_FUNCTIONS, distinct_nodes
-from stages.geometry.intervals import DIGITS, Intervals, may_be_zero
-from stages.geometry.kinks import kinks
+from stages.geometry.intervals import DIGITS, Intervals
 from stages.geometry.tensors import Tensors
 from stages.numerics.compiled import compile_formulas
 from stages.numerics.features import indicator_values, partition
@@ -26,19 +25,6 @@ _REACHES, _LAYER_BUDGET = (1e1, 1e4, 1e8, 1e12), 256
 _VISIBLE = DIGITS / 2
 
 Point = dict[sympy.Expr, float]
-
-
-def scalar_curvature_at(metric: Metric, point: Array) -> float | None:
-    """None where the metric isn't twice differentiable."""
-    arithmetic = Intervals(dict(zip(metric.coordinates, point.tolist())))
-    try:
-        switches = kinks(metric.matrix, metric.coordinates, metric.domain)
-        if any(may_be_zero(arithmetic.value(switch)) for switch in switches):
-            return None
-        scalar = Tensors(metric, arithmetic).scalar.get((), 0)
-    except ArithmeticError:
-        return None
-    return 0.0 if may_be_zero(scalar) else float(scalar.mid)
 
 
 def sampled_tensors(metric: Metric, defined: str) -> Iterator[Tensors]:

@@ -59,6 +59,14 @@ class Summary:
 
 
 @dataclass(frozen=True)
+class Periods:
+    """Each coordinate's period, or None, and sentences on how they differ from what was typed."""
+
+    periods: tuple[float | None, ...]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Operator:
     """The Euler–Lagrange equation of the area: `left_side` = f `density.volume`.
 

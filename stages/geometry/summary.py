@@ -1,8 +1,8 @@
 """The scalar curvature as it is reported: one formula and one number."""
 
 from stages.geometry.derivatives import tree_sizes
-from stages.geometry.probing import scalar_curvature_at
 from stages.geometry.results import Curvature, Summary
+from stages.geometry.scalar import scalar_curvature_at
 from stages.geometry.writing.printers import Plain
 from stages.problem.arrays import Array
 from stages.problem.geodesics import Metric

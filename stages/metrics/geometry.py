@@ -8,7 +8,8 @@ from stages.metrics.results import Section
 _LONGEST_HEADLINE = 60  # Characters of a formula that fit in the terminal's table.
 
 
-def geometry_section(verdicts: Verdicts, summary: Summary) -> Section:
+def geometry_section(verdicts: Verdicts, summary: Summary, notes: tuple[str, ...] = ()) -> Section:
+    """`notes` say how the study was read."""
     values = {
         "flat": verdicts.flat,
         "ricci_flat": verdicts.ricci_flat,
@@ -23,8 +24,13 @@ def geometry_section(verdicts: Verdicts, summary: Summary) -> Section:
         headline.append(("scalar curvature", summary.scalar.replace("**", "^")))
     elif summary.scalar_at_point is not None:
         headline.append(("scalar curvature", f"{summary.scalar_at_point:.10g} at the point"))
-    notes = (verdicts.reason, *summary.notes)
-    return Section("geometry", values, tuple(headline), notes=tuple(filter(None, notes)))
+    said = (*notes, verdicts.reason, *summary.notes)
+    return Section("geometry", values, tuple(headline), notes=tuple(filter(None, said)))
+
+
+def notes_section(notes: tuple[str, ...]) -> Section:
+    """Of a surface, which has no verdicts."""
+    return Section("geometry", {}, notes=notes)
 
 
 def _number_or_formula(constant: sympy.Expr | None) -> float | str | None:

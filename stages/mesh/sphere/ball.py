@@ -1,5 +1,6 @@
 """The ball inside the sphere: a solid mesh up to 3D, and slice volumes in 4D."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import sympy
 from stages.baseline.sphere.results import DistanceSamples, Layers
 from stages.mesh.drawing import Coordinates, placed_mesh
 from stages.mesh.results import Frame, Mesh, Volume
-from stages.numerics.compiled import compile_formulas
+from stages.numerics.rounding import steadiest_values
 from stages.problem.arrays import Array, Indices
 from stages.problem.geodesics import Placement, Sphere
 from stages.problem.slices import Slices
@@ -24,7 +25,7 @@ def ball_mesh(
     placement: Placement,
     sphere: Sphere,
     layers: Layers | None,
-    curvature: sympy.Expr,
+    curvature: Sequence[sympy.Expr],
 ) -> Mesh | None:
     if layers is None:
         return None
@@ -32,7 +33,7 @@ def ball_mesh(
     points = np.vstack([sphere.center, *fronts.points.swapaxes(0, 1)])
     fields = {
         "distance": np.append(0, np.minimum(fronts.radii[:, None], fronts.reached)),
-        "scalar_curvature": compile_formulas(coordinates, curvature)(points),
+        "scalar_curvature": steadiest_values(coordinates, curvature, points),
     }
     cells = _stacked(layers.grid.cells, rays, len(fronts.radii))
     return _positive(placed_mesh(coordinates, placement, points, cells, fields))
@@ -42,7 +43,7 @@ def slice_frame(
     coordinates: Coordinates,
     sphere: Sphere,
     samples: DistanceSamples | None,
-    curvature: sympy.Expr,
+    curvature: Sequence[sympy.Expr],
     slices: Slices,
     index: int,
 ) -> Frame | None:
@@ -61,7 +62,7 @@ def slice_frame(
     distance = np.concatenate([samples(chunk) for chunk in chunks])
     inside = np.isfinite(distance)
     scalar = np.full(len(points), np.nan)
-    scalar[inside] = compile_formulas(coordinates, curvature)(points[inside])
+    scalar[inside] = steadiest_values(coordinates, curvature, points[inside])
 
     counts = (count,) * 3
     fields = {"distance": distance.reshape(counts), "scalar_curvature": scalar.reshape(counts)}

@@ -11,6 +11,7 @@ from stages.mesh.drawing import placed_mesh
 from stages.mesh.grids import Grid, grid_points
 from stages.mesh.results import Mesh
 from stages.numerics.compiled import compile_formulas
+from stages.numerics.rounding import steadiest_values
 from stages.problem.arrays import Array, Indices, Mask
 from stages.problem.geodesics import Metric, Placement
 
@@ -27,7 +28,7 @@ BISECTIONS = 12
 def manifold_mesh(
     metric: Metric,
     placement: Placement,
-    curvature: sympy.Expr,
+    curvature: Sequence[sympy.Expr],
     curves: Sequence[Geodesic | Fan | Layers | None],
 ) -> Mesh | None:
     inside = _inside(metric)
@@ -37,14 +38,15 @@ def manifold_mesh(
     points = _grid(extent)
     cells = Grid(points, np.arange(len(points)).reshape(RESOLUTION, RESOLUTION)).cells
     points = _onto_the_wall(points, cells, inside)
-    scalar = compile_formulas(metric.coordinates, curvature)(points)
-    scalar[~np.isfinite(scalar)] = np.nan
+    scalar = steadiest_values(metric.coordinates, curvature, points)
     fields = {"scalar_curvature": scalar, "gaussian_curvature": scalar / 2}
     return placed_mesh(metric.coordinates, placement, points, cells, fields, "quad")
 
 
 def _inside(metric: Metric) -> Callable[[Array], Mask]:
-    margins = compile_formulas(metric.coordinates, [*metric.domain, abs(metric.matrix.det())])
+    (a, b), (_, c) = metric.matrix.tolist()  # SymPy's own determinant multiplies polynomials out.
+    size = sympy.Abs(a * c - b**2, evaluate=False)
+    margins = compile_formulas(metric.coordinates, [*metric.domain, size])
     return lambda points: np.nan_to_num(margins(points), posinf=0).min(axis=-1) > 0
 
 

@@ -40,6 +40,9 @@ def build(function: Callable[..., sympy.Basic], *arguments: sympy.Basic) -> symp
         arguments = (arguments[0], _affordable_exponent(*arguments))
     elif function is sympy.exp:
         arguments = (_affordable_exponent(sympy.E, *arguments),)
+        if arguments[0].is_Add:  # SymPy would split exp(x − 1000.0) into factors that overflow.
+            shift, rest = arguments[0].as_coeff_Add()
+            arguments = (sympy.Rational(shift) + rest,)
     elif function in (sympy.Add, sympy.Mul) and len(arguments) > _LONGEST_UNCHECKED_RUN:
         half = len(arguments) // 2
         arguments = (build(function, *arguments[:half]), build(function, *arguments[half:]))

@@ -42,6 +42,7 @@ _TOKEN = re.compile(
     rf"|(?P<mark>\*\*|[<>=!]=|[-+*/^()\[\]{{}}|,<>='{''.join(_SAME_MARK)}])|(?P<other>\S)"
 )
 _LARGEST_DECIMAL_EXPONENT = 308
+_VARYING_EXPONENT = re.compile(r"\s*(?:\^|\*\*)(?![-−+\s]*(?:[0-9.]|[({\[][-−+\s0-9./]*[)}\]]))")
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,12 @@ def tokenize(text: str, names: Names, differentials: Names) -> list[Token]:
     refuse_eaten_backslashes(text, words)
     tokens = [token for match in _TOKEN.finditer(text) for token in _tokens(match, words)]
     return [*tokens, Token("mark", "", len(text), len(text))]
+
+
+def has_bare_e(text: str) -> bool:
+    """Whether the name e stands in it other than as the base of an exponential such as e^x."""
+    names = (match for match in _TOKEN.finditer(text) if match["name"] == "e")
+    return any(not _VARYING_EXPONENT.match(text, match.end()) for match in names)
 
 
 def _vocabulary(names: Names, differentials: Names) -> Vocabulary:

@@ -5,7 +5,7 @@ from sympy import Rational, cos, sin
 
 from stages.geometry.curvature import curvature
 from stages.geometry.metric import tidy_metric
-from stages.geometry.probing import scalar_curvature_at
+from stages.geometry.scalar import scalar_curvature_at
 from stages.numerics.compiled import compile_formulas
 from stages.problem.formula.functions import FUNCTIONS
 

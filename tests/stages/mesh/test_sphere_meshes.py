@@ -155,7 +155,7 @@ def test_the_ball_is_solid():
     problem = sphere((2, 2, 2), 1)
     layers = trace_ball(CYLINDRICAL, problem, TOLERANCE, measured(CYLINDRICAL, (2, 2, 2), 1), None)
     x = CYLINDRICAL.coordinates[0]
-    mesh = ball_mesh(CYLINDRICAL.coordinates, chart(CYLINDRICAL), problem, layers, x)
+    mesh = ball_mesh(CYLINDRICAL.coordinates, chart(CYLINDRICAL), problem, layers, [x])
     dataset = to_pyvista(mesh)
     volumes = dataset.compute_cell_sizes()["Volume"]
     assert volumes.min() > 0
@@ -170,7 +170,7 @@ def test_slices_of_a_ball_in_the_four_sphere():
     metric, center = stereographic("xyzw"), (0.3, 0, 0, 0)
     samples = sample_distance(metric, sphere(center, 1), TOLERANCE, measured(metric, center, 1))
     slices = Slices(axes=(3, 0, 1), along=2, values=(-0.1, 0.2), resolution=24)
-    ball = (metric.coordinates, sphere(center, 1), samples, sympy.Integer(12))
+    ball = (metric.coordinates, sphere(center, 1), samples, [sympy.Integer(12)])
     assert slice_frame(*ball, Slices(axes=(1, 2, 3), along=0, count=9), 4).value == 0.3
     frame = slice_frame(*ball, slices, 1)
     volume = frame.mesh
@@ -204,7 +204,7 @@ def test_the_conjugate_locus_of_a_triaxial_ellipsoid_has_four_cusps():
 def test_the_manifold_fills_a_bounded_domain():
     disk = space("xy", "4 (dx^2 + dy^2) / (1 - x^2 - y^2)^2", "x^2 + y^2 < 1")
     layers = trace_layers(disk, sphere((0.5, 0), 1), 1e-9, None, (16,))
-    mesh = manifold_mesh(disk, chart(disk), sympy.Integer(-2), [layers, None])
+    mesh = manifold_mesh(disk, chart(disk), [sympy.Integer(-2)], [layers, None])
     assert to_pyvista(mesh).compute_cell_sizes()["Area"].sum() == pytest.approx(pi, rel=0.01)
     assert np.all(mesh.fields["gaussian_curvature"] == -1)
 
@@ -213,6 +213,6 @@ def test_the_manifold_keeps_to_a_given_extent():
     globe = space("xy", "dx^2 + sin(x)^2 dy^2")
     x, y = globe.coordinates
     placement = Placement((x, y, sympy.sin(x)), AXES, extent=((1, 1.5), (0, 3)))
-    mesh = manifold_mesh(globe, placement, sympy.Integer(2), [])
+    mesh = manifold_mesh(globe, placement, [sympy.Integer(2)], [])
     assert mesh.points.min(axis=0) == pytest.approx([1, 0, sin(1)])
     assert mesh.points.max(axis=0) == pytest.approx([1.5, 3, sin(1.5)])

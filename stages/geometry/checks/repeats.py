@@ -1,0 +1,115 @@
+"""The search for a place where formulas don't repeat after a shift along one coordinate."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import sympy
+
+from stages.geometry.derivatives import distinct_nodes
+from stages.numerics.compiled import compile_formulas
+from stages.numerics.features import partition
+from stages.problem.arrays import Array, Mask
+from stages.problem.frequencies import evident_period
+from stages.problem.geodesics import Metric
+
+_SAMPLES = 2048
+_DECADES = 9  # Samples lie from 10⁻⁹ to 10⁹ away, since a coordinate's unit may be anything.
+# Narrow features are sought this many periods to each side in turn, with this budget of cells.
+_REACHES, _BUDGET = (2, 1e3, 1e7), 512
+_TOLERANCE = 1e-10  # A smaller relative difference is below what the solvers resolve.
+_NOISE = 1e-13  # What cancellation may leave, as a share of a formula's usual size.
+_NUDGE = 16 * np.finfo(float).eps
+
+
+@dataclass(frozen=True)
+class Shifts:
+    """Shifts along `axis` of the metric's chart, tried around the `anchors` (m, n) first."""
+
+    metric: Metric
+    axis: int
+    anchors: Array
+
+    @property
+    def coordinate(self) -> sympy.Symbol:
+        return self.metric.coordinates[self.axis]
+
+    @cached_property
+    def direction(self) -> Array:
+        return np.eye(self.metric.dimension)[self.axis]
+
+    @cached_property
+    def inside(self) -> Callable[[Array], Mask]:
+        margins = compile_formulas(self.metric.coordinates, list(self.metric.domain))
+        return lambda points: (margins(points) > 0).all(axis=-1)
+
+    def samples(self, period: float) -> Array:
+        """The anchors, and then points in the order of their distance from them."""
+        generator, n = np.random.default_rng(0), self.metric.dimension
+        exponents = generator.uniform(-1, 1, (_SAMPLES, 1)) * np.linspace(0, 1, _SAMPLES)[:, None]
+        steps = 10 ** (_DECADES * exponents) * generator.uniform(-1, 1, (_SAMPLES, n))
+        steps[:, self.axis] = period * generator.uniform(-1, 1, _SAMPLES)
+        return np.vstack([self.anchors, generator.choice(self.anchors, _SAMPLES) + steps])
+
+    def mismatch(
+        self, formulas: Sequence[sympy.Expr], period: float, signs: bool = False
+    ) -> Array | None:
+        """A point whose values differ from those a period further on, if one is found.
+
+        Both points are in the domain. With `signs`, only the values' signs are compared.
+        """
+        doubtful = [f for f in dict.fromkeys(formulas) if not self._evidently_repeats(f, period)]
+        if not doubtful:
+            return None
+        value_at = compile_formulas(self.metric.coordinates, doubtful)
+        shift = period * self.direction
+        evaluate = (lambda points: 1.0 * (value_at(points) > 0)) if signs else value_at
+        for tried in self._test_points(doubtful, period):
+            points = np.vstack([tried, tried - shift])
+            points = points[self.inside(points) & self.inside(points + shift)]
+            if len(points) and (differs := _differs(evaluate, points, shift)).any():
+                return points[differs.argmax()]
+        return None
+
+    def _evidently_repeats(self, formula: sympy.Expr, period: float) -> bool:
+        own = evident_period([formula], self.coordinate)
+        if own is None or own == 0:
+            return own == 0
+        turns = period / float(own)
+        return abs(turns - round(turns)) < _NUDGE * turns
+
+    def _test_points(self, formulas: list[sympy.Expr], period: float) -> Iterator[Array]:
+        """Samples, and then points in every narrow feature."""
+        yield self.samples(period)
+        # Waves would use up the budget of a wide search, which only the other parts need.
+        parts = [
+            node
+            for node in distinct_nodes(formulas)
+            if isinstance(node, sympy.Expr)
+            and not (node.is_Add or node.is_Mul)
+            and evident_period([node], self.coordinate) is None
+        ]
+        generator = np.random.default_rng(0)
+        for searched in (formulas, parts):
+            for reach in _REACHES if searched else ():
+                widths = np.where(self.direction, period, max(period, 1)) * reach
+                box = self.anchors.min(axis=0) - widths, self.anchors.max(axis=0) + widths
+                cells = partition(self.metric.coordinates, searched, *box, budget=_BUDGET)
+                yield np.vstack([cells.centers, generator.uniform(cells.lower, cells.upper)])
+
+
+def _differs(evaluate: Callable[[Array], Array], points: Array, shift: Array) -> Mask:
+    """Beyond what the rounding of the shifted coordinate can explain."""
+    here, there = evaluate(points), evaluate(points + shift)
+    nudge = _NUDGE * (abs(points) + shift) * (shift > 0)
+    with np.errstate(all="ignore"):
+        noise = sum(
+            abs(evaluate(at + side * nudge) - values)
+            for at, values in ((points, here), (points + shift, there))
+            for side in (1, -1)
+        )
+        sizes = np.fmax(abs(here), abs(there))
+        usual = np.median(np.where(np.isfinite(sizes), sizes, 0), axis=0)
+        apart = abs(here - there) > _TOLERANCE * sizes + _NOISE * usual + noise
+    return apart.any(axis=1)

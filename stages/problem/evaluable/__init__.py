@@ -1,0 +1,1 @@
+"""Formulas rewritten, with the same values, so that floating point can evaluate them anywhere."""

@@ -1,0 +1,152 @@
+"""Truncated Laurent series in one variable t, and the recurrences of Taylor arithmetic.
+
+A coefficient is a polynomial in numbered generators, which stand for whatever doesn't depend on t.
+Its numbers have 60 digits, so a sum that cancels to 25 of them is taken to be exactly zero.
+The recurrences are those of Knuth, The Art of Computer Programming, volume 2, section 4.7.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import mpmath
+
+mp = mpmath.MPContext()  # Our own, since the precision of mpmath's shared one is global state.
+mp.dps = 60
+# The formula reader keeps 30 digits of an inexact constant.
+NEGLIGIBLE = mp.mpf(10) ** -25
+
+Monomial = tuple[tuple[int, int], ...]
+"""(generator, exponent) pairs, in order. An exponent may be negative."""
+Term = tuple[tuple[int, Monomial], Any]
+"""((power of t, monomial), number)"""
+
+
+class NoSeries(ArithmeticError):
+    """The formula has no Laurent series that this arithmetic can find."""
+
+
+@dataclass(frozen=True)
+class Series:
+    """Powers of t from `order` up are unknown. A polynomial's order is infinite."""
+
+    terms: dict[tuple[int, Monomial], Any]
+    order: float = math.inf
+
+    @property
+    def valuation(self) -> Any:
+        """The lowest power of t that may occur."""
+        return min((power for power, _ in self.terms), default=self.order)
+
+    @property
+    def generators(self) -> set[int]:
+        return {generator for _, monomial in self.terms for generator, _ in monomial}
+
+    def coefficient(self, power: int) -> "Series":
+        return Series({(0, m): c for (k, m), c in self.terms.items() if k == power})
+
+    def times(self, factor: Any, power: int = 0) -> "Series":
+        """Multiplied by a number and by a power of t."""
+        terms = {(k + power, m): c * factor for (k, m), c in self.terms.items() if factor}
+        return Series(terms, self.order + power)
+
+    def derivative(self) -> "Series":
+        return Series({(k - 1, m): c * k for (k, m), c in self.terms.items() if k}, self.order - 1)
+
+    def integral(self) -> "Series":
+        if self.valuation < 0:
+            raise NoSeries
+        return Series({(k + 1, m): c / (k + 1) for (k, m), c in self.terms.items()}, self.order + 1)
+
+
+def single(number: Any = 1, power: int = 0, monomial: Monomial = ()) -> Series:
+    return Series({(power, monomial): mp.mpf(number)} if number else {})
+
+
+def collected(terms: Iterable[Term], order: float = math.inf) -> Series:
+    sums: dict[tuple[int, Monomial], Any] = {}
+    for key, number in terms:
+        if key[0] >= order:
+            continue
+        if key not in sums:
+            sums[key] = number
+        elif abs(both := sums.pop(key) + number) > NEGLIGIBLE * abs(number):
+            sums[key] = both
+    return Series(sums, order)
+
+
+def total(parts: Iterable[Series]) -> Series:
+    parts = list(parts)
+    order = min((part.order for part in parts), default=math.inf)
+    return collected((term for part in parts for term in part.terms.items()), order)
+
+
+@lru_cache(maxsize=1 << 14)
+def monomial_product(a: Monomial, b: Monomial) -> Monomial:
+    exponents = Counter(dict(a))
+    exponents.update(dict(b))
+    return tuple(sorted(pair for pair in exponents.items() if pair[1]))
+
+
+class OverBudget(Exception):
+    """The series would cost more products than were allowed."""
+
+
+class Taylor:
+    """Products and functions of series, to `length` terms, within a budget of products of terms.
+
+    Each function takes a series u that vanishes at t = 0.
+    """
+
+    def __init__(self, length: int, budget: int) -> None:
+        self.length, self.budget = length, budget
+
+    def product(self, a: Series, b: Series) -> Series:
+        self.budget -= len(a.terms) * len(b.terms)
+        if self.budget < 0:
+            raise OverBudget
+        order = min(a.order + b.valuation, b.order + a.valuation)
+        terms = (
+            ((j + k, monomial_product(m, n)), c * d)
+            for (j, m), c in a.terms.items()
+            for (k, n), d in b.terms.items()
+            if j + k < order
+        )
+        return collected(terms, order)
+
+    def power(self, u: Series, exponent: Any) -> Series:
+        """y = (1 + u)ᵖ, from (1 + u) y′ = p u′ y."""
+        given, y = self._coefficients(u), [single()]
+        for n in range(1, self._order(u)):
+            weighted = {k: c.times((exponent + 1) * k / n - 1) for k, c in given.items() if k <= n}
+            y.append(self._convolution(weighted, y))
+        return _joined(y)
+
+    def even_and_odd(self, u: Series, sign: int) -> tuple[Series, Series]:
+        """cosh u and sinh u or, with a negative sign, cos u and sin u."""
+        rates = {k: c.times(k) for k, c in self._coefficients(u).items()}
+        even, odd = [single()], [single(0)]
+        for n in range(1, self._order(u)):
+            next_even = self._convolution(rates, odd).times(mp.mpf(sign) / n)
+            odd.append(self._convolution(rates, even).times(mp.one / n))
+            even.append(next_even)
+        return _joined(even), _joined(odd)
+
+    def _order(self, u: Series) -> int:
+        return int(min(self.length, u.order))
+
+    def _coefficients(self, u: Series) -> dict[int, Series]:
+        return {k: u.coefficient(k) for k in sorted({power for power, _ in u.terms})}
+
+    def _convolution(self, a: dict[int, Series], b: list[Series]) -> Series:
+        """Σ aₖ bₙ₋ₖ over k ≥ 1, where n is the length of b."""
+        n = len(b)
+        return total(self.product(c, b[n - k]) for k, c in a.items() if k <= n and b[n - k].terms)
+
+
+def _joined(coefficients: list[Series]) -> Series:
+    terms = {(k, m): c for k, part in enumerate(coefficients) for (_, m), c in part.terms.items()}
+    return Series(terms, len(coefficients))

@@ -1,0 +1,84 @@
+"""Quotients of exponentials, kept from overflowing.
+
+The slope of the wall 1/(1 + eᵘ) is eᵘ/(1 + eᵘ)², which is ∞/∞ from u = 710 on. Far out, each sum of
+exponentials is divided by its largest, as in e⁻ᵘ/(e⁻ᵘ + 1). Unlike a form in tanh, that keeps the
+digits of a small value.
+"""
+
+from functools import lru_cache
+
+import sympy
+
+from stages.problem.evaluable.patches import rebuilt
+from stages.problem.evaluable.places import normalised
+
+# e to this power is 4e13, so twenty such factors don't overflow. It is not a round number, so that
+# no start or centre lies on the seam.
+_FAR = 10 * sympy.pi
+
+# Each is ((eˣ + s e⁻ˣ)/2)ᵖ, given as (s, p).
+_HYPERBOLIC = {sympy.cosh: (1, 1), sympy.sinh: (-1, 1), sympy.sech: (1, -1), sympy.csch: (-1, -1)}
+_EXPONENTIALS = (sympy.exp, *_HYPERBOLIC)
+
+
+@lru_cache(maxsize=1 << 12)
+def without_overflow(node: sympy.Basic, done: tuple[sympy.Expr, ...] = ()) -> sympy.Basic:
+    """`done` lists the families of exponents that have been seen to."""
+    if node.is_Atom or node.is_Relational:
+        return node
+    for u in _divided_exponents(node):
+        if normalised(u) not in done:
+            return _with_tails(node, u, (*done, normalised(u)))
+    arguments = tuple(without_overflow(argument, done) for argument in node.args)
+    return node if arguments == node.args else rebuilt(node, arguments)
+
+
+def _divided_exponents(node: sympy.Basic) -> list[sympy.Expr]:
+    """The exponents in the sums that a product divides by."""
+    found = []
+    for factor in sympy.Mul.make_args(node) if isinstance(node, sympy.Expr) else ():
+        base, exponent = factor.args if factor.is_Pow else (factor, sympy.S.One)
+        if isinstance(base, sympy.sech | sympy.csch):
+            found.append(base.args[0])
+        elif exponent.is_negative and not isinstance(base, sympy.exp):
+            parts = (f for term in sympy.Add.make_args(base) for f in sympy.Mul.make_args(term))
+            functions = (part.base if part.is_Pow else part for part in parts)
+            found += [f.args[0] for f in functions if f.func in _EXPONENTIALS]
+    return [u for u in found if not u.is_number]
+
+
+def _with_tails(node: sympy.Expr, u: sympy.Expr, done: tuple[sympy.Expr, ...]) -> sympy.Expr:
+    branches = []
+    for v in (u, -u):
+        if not v.is_nonpositive and (tail := _tail(node, v)) is not None:
+            branches.append((without_overflow(tail, done), v > _FAR))
+    return sympy.Piecewise(*branches, (without_overflow(node, done), True))
+
+
+def _tail(node: sympy.Expr, u: sympy.Expr) -> sympy.Expr | None:
+    """The form for large u; None if nothing grows there."""
+    bounded, rate = _scaled(node, u)
+    tail = bounded * sympy.exp(rate * u)
+    return None if tail == node else tail
+
+
+def _scaled(node: sympy.Expr, u: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr]:
+    """f and k, where the formula is f exp(k u) and the exponentials left in f decay."""
+    if node.func in _EXPONENTIALS and normalised(node.args[0]) == normalised(u):
+        (a, x), (b, y) = node.args[0].primitive(), u.primitive()
+        rate = a / b if x == y else -a / b
+        if isinstance(node, sympy.exp):
+            return sympy.S.One, rate
+        sign, power = _HYPERBOLIC[node.func]
+        half = (1 + sign * sympy.exp(-2 * abs(rate) * u)) / 2
+        return (half * (sign if rate < 0 else 1)) ** power, abs(rate) * power
+    if node.is_Pow and node.exp.is_number:
+        bounded, rate = _scaled(node.base, u)
+        return bounded**node.exp, rate * node.exp
+    if not (node.is_Add or node.is_Mul):
+        return node, sympy.S.Zero
+    parts = [_scaled(argument, u) for argument in node.args]
+    if node.is_Mul:
+        return sympy.Mul(*(f for f, _ in parts)), sympy.Add(*(k for _, k in parts))
+    highest = max(k for _, k in parts)
+    return sympy.Add(*(f * sympy.exp((k - highest) * u) for f, k in parts)), highest

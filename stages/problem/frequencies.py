@@ -1,0 +1,62 @@
+"""The period that formulas show by their form, when a coordinate is only in circular functions."""
+
+import math
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import cache
+
+import sympy
+
+_CIRCULAR = (sympy.sin, sympy.cos, sympy.tan, sympy.cot, sympy.sec, sympy.csc)
+# Frequencies are commensurable if their ratio is a fraction with such a denominator, to as many
+# digits as the reader keeps of an inexact constant, less a few.
+_LARGEST_DENOMINATOR, _DIGITS = 10**6, 25
+
+
+class _Aperiodic(Exception):
+    pass
+
+
+def evident_period(formulas: Iterable[sympy.Expr], x: sympy.Symbol) -> sympy.Expr | None:
+    """A period in x of all the formulas, not always the least; 0 if they don't depend on x.
+
+    None proves nothing: their form shows no period, but an identity may give them one.
+    """
+    frequencies: list[sympy.Expr] = []
+
+    @cache
+    def drift(node: sympy.Basic) -> sympy.Expr:
+        """The c for which the formula is c x plus something periodic."""
+        if node.is_Atom:
+            return sympy.Integer(node == x)
+        drifts = [drift(argument) for argument in node.args]
+        moving = [i for i, rate in enumerate(drifts) if rate != 0]
+        if node.is_Add or not moving:
+            return sympy.Add(*drifts)
+        if node.is_Mul:
+            others = sympy.Mul(*node.args[: moving[0]], *node.args[moving[0] + 1 :])
+            if not others.has(x):
+                return drifts[moving[0]] * others
+        elif isinstance(node, _CIRCULAR) and drifts[0].is_number:
+            frequencies.append(abs(drifts[0]))
+            return sympy.S.Zero
+        raise _Aperiodic
+
+    try:
+        if any(drift(formula) != 0 for formula in formulas):
+            return None
+        return 2 * sympy.pi / _common_frequency(frequencies) if frequencies else sympy.S.Zero
+    except _Aperiodic:
+        return None
+
+
+def _common_frequency(frequencies: list[sympy.Expr]) -> sympy.Expr:
+    """The largest of which all are whole multiples."""
+    lowest, denominators = min(frequencies), []
+    for frequency in frequencies:
+        ratio = Fraction(str((frequency / lowest).evalf(2 * _DIGITS)))
+        near = ratio.limit_denominator(_LARGEST_DENOMINATOR)
+        if abs(near - ratio) * 10**_DIGITS > ratio:
+            raise _Aperiodic
+        denominators.append(near.denominator)
+    return lowest / math.lcm(*denominators)
