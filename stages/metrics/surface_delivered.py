@@ -12,12 +12,10 @@ import numpy as np
 
 from stages.mesh.surface.results import ESTIMATES_MAY_MISS_BY, Delivery, Solution, label
 from stages.metrics.surface_errors import Errors
-from stages.metrics.surface_methods import Entry, has_surface, withhold_ok
+from stages.metrics.surface_methods import ROUNDING, Entry, has_surface, withhold_ok
 from stages.numerics.boundary_data import given_errors, given_heights
 from stages.numerics.digits import error_text
 from stages.problem.arrays import Array
-
-_ROUNDING = 2e-14  # As a share of the heights or the area: on a plane, both estimates may be zero.
 
 
 @dataclass(frozen=True)
@@ -43,12 +41,12 @@ def delivered_entry(
     chosen = delivery.solution
     own, rival = entries[label(chosen)], _rival(delivery, solutions)
     pair = [chosen, rival] if rival else [chosen]
-    measurer = min(pair, key=lambda solution: solution.area_error or 0.0)
+    measurer = min(pair, key=lambda solution: entries[label(solution)]["area_error"])
     values = {
         "method": delivery.method,
         "stable": own["stable"],
         "area": measurer.area,
-        "area_error": measurer.area_error,
+        "area_error": entries[label(measurer)]["area_error"],
         "area_method": _method_of(measurer),
         **{key: own[key] for key in ("error_estimate", "max_error_estimate", "boundary_error")},
         "max_error_estimate_at": errors.likeliest_place(chosen).tolist(),
@@ -95,7 +93,7 @@ def _disputes(
         (Dispute("area_error", math.fabs(area - (second.area or 0.0)), area, "in area"), area),
     ):
         estimates = entries[label(first)][dispute.key] + entries[label(second)][dispute.key]
-        if dispute.gap > ESTIMATES_MAY_MISS_BY * estimates + _ROUNDING * rounded:
+        if dispute.gap > ESTIMATES_MAY_MISS_BY * estimates + ROUNDING * rounded:
             yield dispute
 
 
@@ -115,7 +113,7 @@ def _probes(
     inside = np.isnan(given_heights(delivery.problem, probes))
     errors = np.where(inside, errors, given_errors(delivery.problem, probes))
     magnitude = np.abs(measures.whole.heights(delivery.solution)).max()
-    rounding = _ROUNDING * np.maximum(np.abs(heights), magnitude)
+    rounding = ROUNDING * np.maximum(np.abs(heights), magnitude)
     return heights.tolist(), np.maximum(errors, rounding).tolist()
 
 

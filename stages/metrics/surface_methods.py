@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 Entry = dict[str, Any]
 
+ROUNDING = 2e-14
+"""As a share of the heights or the area. On a plane, a method's own estimates may be zero."""
+
 _MEASURED = ("error_against", "error", "interior_error", "max_error", "max_error_at")
 _NUMBERS = (
     *("area", "area_error", "probes", "probe_errors", "stable"),
@@ -93,7 +96,7 @@ def _entry(solution: "Solution | None", errors: Errors, probes: Array) -> Entry:
     estimates = (solution.max_error_estimate, solution.error_estimate, miss, *probe_errors)
     return entry | {
         "area": solution.area,
-        "area_error": solution.area_error,
+        "area_error": max(solution.area_error or 0.0, ROUNDING * (solution.area or 0.0)),
         "probes": solution(probes).tolist() if len(probes) else [],
         "probe_errors": probe_errors,
         "stable": solution.stable,

@@ -11,7 +11,7 @@ import numpy as np
 import sympy
 
 from stages.numerics.boundary_data import Cell, data_cells, given_heights
-from stages.numerics.features import partition
+from stages.numerics.regions import cell_partition
 from stages.problem.arrays import Array, Indices
 from stages.problem.domains import Ball, Box, Domain
 from stages.problem.surfaces import SurfaceProblem
@@ -173,13 +173,8 @@ def _even(domain: Domain, cell: Cell, count: int, generator: np.random.Generator
 def _on_features(
     problem: SurfaceProblem, cell: Cell, formulas: Sequence[sympy.Expr], budget: int
 ) -> Samples:
-    domain, (lower, upper) = problem.domain, _bounds(problem.domain, cell)
-    within: tuple[sympy.Expr, ...] = ()
-    if isinstance(domain, Ball):
-        squared = sympy.Add(*((x - c) ** 2 for x, c in zip(problem.coordinates, domain.center)))
-        within = (squared - lower[0] ** 2, upper[0] ** 2 - squared)
-        lower, upper = domain.center - upper, domain.center + upper
-    found = partition(problem.coordinates, formulas, lower, upper, within=within, budget=budget)
+    domain = problem.domain
+    found = cell_partition(domain, cell, problem.coordinates, formulas, budget)
     return _held(domain, cell, found.centers, (found.upper - found.lower) / 4)
 
 

@@ -144,3 +144,8 @@ def test_the_headline_has_a_few_probes_and_the_table_all(baseline):
     first, second, heights, _, errors, _ = np.array(table.rows).T
     assert (abs(heights - np.log(np.cos(second) / np.cos(first))) <= 3 * errors).all()
     assert errors.max() < 1e-6
+
+
+def test_an_area_is_never_said_to_be_known_beyond_rounding(baseline):
+    values = told(replace(baseline, area_error=0.0))[0].values
+    assert values["area_error"] > np.spacing(values["area"])
