@@ -30,7 +30,8 @@ def geodesic_mesh(
         errors = np.linalg.norm(best(taus) - geodesic.counterpart(best)(taus), axis=1)
         errors[taus > best.tau] = np.nan
     status = np.array([Status[geodesic.status.upper()]])
-    positions = _without_leaps(place(coordinates, placement, geodesic(taus)[None]), status)
+    points = np.vstack([geodesic(taus[:-1]), geodesic.end])  # At a stop, the end is a limit.
+    positions = _without_leaps(place(coordinates, placement, points[None]), status)
     fields = {"tau": taus, "status": status, "pinn_error": errors}
     return polylines(positions, fields, placement.axes)
 

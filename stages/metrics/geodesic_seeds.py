@@ -20,13 +20,17 @@ _BASELINE_DOUBT = 2.0
 
 @dataclass(frozen=True)
 class Score:
-    """`errors` (k, n) is |PINN − baseline|, if they can be compared. `fault` is why it isn't ok."""
+    """`errors` (k, n) is |PINN − baseline|, if they can be compared. `fault` is why it isn't ok.
+
+    `errors` leaves out a stop. `end_error` is that of the network's last point, stop or not.
+    """
 
     seed: int
     network: TrainedGeodesic | None
     status: str
     fault: str | None
     errors: Array | None = None
+    end_error: float | None = None
 
     @property
     def rmse(self) -> float | None:
@@ -54,7 +58,10 @@ def score(
     if not len(errors):
         return Score(seed, network, "tolerance_not_met", "there is no baseline to confirm it.")
     fault = _fault(geodesic, network, float(np.sqrt(np.mean(errors**2))), tolerance)
-    return Score(seed, network, "tolerance_not_met" if fault else "ok", fault, errors)
+    own = geodesic.counterpart(network)
+    assert own.end_errors is not None
+    end_error = float(np.max(abs(network(network.tau) - own.end) + own.end_errors))
+    return Score(seed, network, "tolerance_not_met" if fault else "ok", fault, errors, end_error)
 
 
 def _fault(
@@ -102,6 +109,7 @@ def _seed_values(score: Score) -> dict[str, Any]:
         "status": score.status,
         **{name: network and getattr(network, name) for name in own},
         "end": network and network(np.array([network.tau]))[0],
+        "end_error": score.end_error,
         "rmse": score.rmse,
         **score.by_coordinate(),
     }

@@ -10,7 +10,7 @@ Everything here is recorded arithmetic (see stages.numerics.tape).
 """
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
 from itertools import product
 from operator import and_, or_
@@ -18,7 +18,7 @@ from operator import and_, or_
 import sympy
 
 from stages.numerics.connection import LocalMetric, local_metric
-from stages.numerics.indicators import clearance, indicators
+from stages.numerics.indicators import Indicators, clearance, indicators
 from stages.numerics.program import flatten
 from stages.numerics.tangents import tangent_program
 from stages.numerics.tape import Number, dot, maximum, minimum, replay, sqrt, where
@@ -58,14 +58,16 @@ class Survey:
     `noise` is the relative change that rounding makes in the entries of g, and so in the forces:
     no step can be more accurate. `margin_noise` is the same for the margins. `clearance` is the
     time to the nearest feature of the formulas, ahead or behind (see numerics/indicators.py), and
-    `blur` is the time that the ray takes to cross the rounding of its position. Of each entry of g
-    that could jump, `entries` holds the value, its rate of change and the least jump that counts.
+    `layer_clearance` the same for smooth layers alone. `blur` is the time that the ray takes to
+    cross the rounding of its position. Of each entry of g that could jump, `entries` holds the
+    value, its rate of change and the least jump that counts.
     Σ weightsᵢ δvᵢ² is the squared relative size of an error δv in the velocity.
     """
 
     noise: Number
     margin_noise: Number
     clearance: Number
+    layer_clearance: Number
     blur: Number
     weights: list[Number]
     values: list[Number]
@@ -73,16 +75,16 @@ class Survey:
     entries: list[Number]
 
     def pack(self) -> list[Number]:
-        scalars = [self.noise, self.margin_noise, self.clearance, self.blur]
+        scalars = [self.noise, self.margin_noise, self.clearance, self.layer_clearance, self.blur]
         return scalars + self.weights + self.values + self.rates + self.entries
 
     @staticmethod
     def unpack(numbers: list[Number], metric: Metric) -> "Survey":
-        noise, margin_noise, ahead, blur, *rest = numbers
+        noise, margin_noise, ahead, layer, blur, *rest = numbers
         n, end = metric.dimension, len(rest) - 3 * len(_piecewise_entries(metric))
         half = (n + end) // 2
         parts = rest[:n], rest[n:half], rest[half:end], rest[end:]
-        return Survey(noise, margin_noise, ahead, blur, *parts)
+        return Survey(noise, margin_noise, ahead, layer, blur, *parts)
 
     @property
     def blurred(self) -> Number:
@@ -134,7 +136,7 @@ def survey(
     margins, margin_gradients = _margins(metric, symbols, inputs)
     weights = _error_weights(g, velocity)
     found = indicators(symbols, (*metric.matrix, *metric.domain))
-    entries = []
+    rates, entries = velocity + [0.0] * len(parameters), []
     for i, j in _piecewise_entries(metric):
         size = abs(g.matrix[i][j]) + sqrt(abs(g.matrix[i][i] * g.matrix[j][j]))
         rate = dot([slope[i][j] for slope in g.slopes], velocity)
@@ -142,13 +144,23 @@ def survey(
     return Survey(
         noise=_noise(g, point),
         margin_noise=_rounding(margin_gradients, point),
-        clearance=clearance(found, inputs, velocity + [0.0] * len(parameters)),
+        clearance=clearance(found, inputs, rates),
+        layer_clearance=clearance(_layers(found), inputs, rates),
         blur=EPSILON * sqrt(dot(weights, [x * x for x in point])),
         weights=weights,
         values=[*g.determinants.values(), *margins],
         rates=[dot(gradient, velocity) for gradient in gradients + margin_gradients],
         entries=entries,
     )
+
+
+def _layers(found: Indicators) -> Indicators:
+    """The same formulas, with only the indicators of smooth layers."""
+    m, outputs = len(found.kinds), found.program.outputs
+    rows = [row for row, kind in enumerate(found.kinds) if kind == "layer"]
+    kept = tuple(outputs[shift + row] for shift in (0, m) for row in rows) + outputs[2 * m :]
+    continuous = tuple(found.continuous[row] for row in rows) + found.continuous[m:]
+    return Indicators(replace(found.program, outputs=kept), ("layer",) * len(rows), continuous)
 
 
 @lru_cache(maxsize=16)
@@ -195,8 +207,10 @@ def exhausted(last: Survey, margins: int, step: Number, tau: Number) -> Number:
     extreme = sum(abs(value) + 1 / abs(value) for value in determinants) > _EXTREME
     overflowed = extreme & (step * sum(map(abs, last.rates)) < _CLOSING**2)
     endless = (step > _ABRUPT * tau) & (tau > 0)
-    faded = (last.noise > _NOISE_LIMIT) & (last.timescale > _HIGHEST_ORDER * _ABRUPT * tau)
-    return endless | overflowed | faded
+    # g may lose its digits far from any zero or pole, or in a smooth layer that is too thin.
+    far = last.timescale > _HIGHEST_ORDER * _ABRUPT * tau
+    in_layer = last.layer_clearance < _HIGHEST_ORDER * last.timescale
+    return endless | overflowed | ((last.noise > _NOISE_LIMIT) & (far | in_layer))
 
 
 def _margins(

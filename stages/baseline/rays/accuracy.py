@@ -27,8 +27,10 @@ _CHECKS = 8  # The values of τ at which they are compared.
 _LOST = 1e-3
 # A lost ray is tried again up to this share of the τ at which it was found to be lost.
 RETREAT, _MOST_RETREATS = 15 / 16, 40
-# A replica that stops within this share of τ was moved off an edge on which its ray starts.
-_AT_ONCE = 1e-6
+_BLURS = 64  # A replica may also be early or late by this many roundings of the start.
+# A ray may start on a jump, or run along a kink. A replica that was moved off it stops within this
+# share of τ, or takes this many times the ray's steps.
+_AT_ONCE, _MOST_STEPS = 1e-6, 16
 
 
 @dataclass(frozen=True)
@@ -80,20 +82,18 @@ class Checker:
         taus, points, motions = (
             part[:, columns] for part in (rays.taus, rays.points, rays.velocities)
         )
-        targets = taus.copy()
-        targets[stopped, -1] = goals[stopped]
-        copies = self._replicas(starts, velocities, targets, rays.taus[:, 1])
-        void = copies[0][..., -1] < _AT_ONCE * rays.reached
-        for copy, own in zip(copies, (taus, points, motions)):
-            copy[void] = np.broadcast_to(own, copy.shape)[void]
+        seen = survey_states(self.metric, points, motions)
+        weights, slack = np.stack(seen.weights, axis=-1), _LOST * taus + _BLURS * seen.blur[:, :1]
+        targets = taus.copy()  # A replica may go on past its ray's stop, until it is surely lost.
+        targets[stopped, -1] = np.fmin(goals, rays.reached + 2 * slack[:, -1])[stopped]
+        copies = self._replicas(starts, velocities, targets, rays)
         delays, shifts, turns = (
             abs(a - b).max(axis=0) for a, b in zip(copies, (taus, points, motions))
         )
 
-        weights = np.stack(survey_states(self.metric, points, motions).weights, axis=-1)
         turned = np.sum(weights * turns**2, axis=-1) > _LOST**2
         turned[stopped, -1], shifts[stopped, -1] = False, 0  # There they may diverge.
-        lost = turned | (delays > _LOST * taus)
+        lost = turned | (delays > slack)
         lost_at = np.where(lost.any(axis=1), taus[np.arange(len(taus)), lost.argmax(axis=1)], 0)
 
         ends, end_velocities = rays.ends.copy(), rays.velocities[:, -1].copy()
@@ -108,10 +108,9 @@ class Checker:
             apart = abs(limits.points - limits.points[0]).max(axis=0)
             end_errors[rows] = limits.errors[0] + _SAFETY * apart
             tau_errors[rows] += limits.remaining[0]
-        regular_weights = np.where(stopped[:, None], weights[:, -2], weights[:, -1])
-        end_errors = _in_every_direction(end_errors, regular_weights) + EPSILON * abs(ends)
-        regular = before_stop(rays, rays.points, rays.points[:, :1])
-        extent = np.ptp(regular, axis=1).max(axis=1)
+        weights[stopped, -1], points[stopped, -1] = weights[stopped, -2], points[stopped, -2]
+        end_errors = _in_every_direction(end_errors, weights) + EPSILON * abs(ends)
+        extent = np.ptp(points, axis=1).max(axis=1)
         estimate = np.sqrt(np.mean(shifts**2, axis=(1, 2))) / np.where(extent > 0, extent, 1)
         return Checked(rays, ends, end_velocities, end_errors, tau_errors, estimate), lost_at
 
@@ -132,22 +131,29 @@ class Checker:
             _overwrite(rays, rows, again)
         return rays
 
-    def _replicas(
-        self, starts: Array, velocities: Array, taus: Array, longest: Array
-    ) -> list[Array]:
+    def _replicas(self, starts: Array, velocities: Array, taus: Array, rays: Traces) -> list[Array]:
         """Their τ, points and velocities at `taus` (m, k), with a first axis for the replica."""
         (m, n), count = starts.shape, 2 * self.pairs
         generator = np.random.default_rng(0)
         moves = generator.uniform(1, _ULPS, (self.pairs, 2, n))
         moves *= generator.choice([-EPSILON, EPSILON], moves.shape)
-        factors = 1 + np.concatenate([moves, -moves])[:, :, None]
-        initial = (
-            (factors[:, 0] * starts).reshape(-1, n),
-            (factors[:, 1] * velocities).reshape(-1, n),
+        replica, ray = np.divmod(np.arange(count * m), m)
+        moves, paces = (
+            np.concatenate([moves, -moves])[replica],
+            np.linspace(*_PACES, count)[replica],
         )
-        taus, paces = np.tile(taus, (count, 1)), np.repeat(np.linspace(*_PACES, count), m)
-        limits = np.tile(longest, count), 2 * self.budget, paces
-        traces = trace(self.metric, *initial, taus, self.tolerance, None, *limits)
+        budget = _MOST_STEPS * int(rays.steps.max())
+
+        def run(rows: Any, factors: Array) -> Traces:
+            own = ray[rows]
+            initial = starts[own] * factors[:, 0], velocities[own] * factors[:, 1]
+            limits = rays.taus[own, 1], budget, paces[rows]
+            return trace(self.metric, *initial, taus[own], self.tolerance, None, *limits)
+
+        traces = run(slice(None), 1 + moves)
+        derailed = (traces.reached < _AT_ONCE * rays.reached[ray]) | (traces.steps > budget)
+        if len(rows := np.flatnonzero(derailed)):
+            _overwrite(traces, rows, run(rows, np.ones((1, 2, n))))
         parts = traces.taus, traces.points, traces.velocities
         return [part.reshape(count, m, *part.shape[1:]) for part in parts]
 
@@ -157,10 +163,13 @@ def _in_every_direction(errors: Array, weights: Array) -> Array:
     """Each coordinate's error (m, n), raised to the longest of them as the metric measures it.
 
     The replicas share the rounding of the formula's constants. That moves a ray about as far as
-    other rounding does, but perhaps in another direction.
+    other rounding does, but perhaps in another direction. `weights` (m, k, n) are the metric's
+    along the ray. Those that ask least are used, as a space may stretch one way without bound.
     """
-    longest = np.where(np.isfinite(errors), errors * np.sqrt(weights), 0).max(axis=1, keepdims=True)
-    return np.where(weights > 0, np.fmax(errors, longest / np.sqrt(weights)), errors)
+    units = np.sqrt(weights)
+    lengths = np.where(np.isfinite(errors), errors, 0)[:, None] * units
+    floors = np.fmin.reduce(lengths.max(axis=2, keepdims=True) / units, axis=1)
+    return np.where(np.isfinite(floors), np.maximum(errors, floors), errors)
 
 
 def _blocked(status: Indices) -> Mask:
@@ -175,12 +184,6 @@ def _overwrite(whole: Any, rows: Indices, part: Any) -> None:
         return
     for field in fields(whole):
         _overwrite(getattr(whole, field.name), rows, getattr(part, field.name))
-
-
-def before_stop(traces: Traces, values: Array, instead: Array) -> Array:
-    """`values` (m, k, n), replaced where a ray has stopped: coordinates may diverge there."""
-    stopped = _blocked(traces.status)[:, None] & (traces.taus == traces.reached[:, None])
-    return np.where(stopped[..., None], instead, values)
 
 
 def norm_drift(metric: Metric, points: Array, velocities: Array) -> Array:

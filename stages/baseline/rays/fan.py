@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from stages.baseline.rays.accuracy import Checker, before_stop, norm_drift
-from stages.baseline.rays.results import Fan
+from stages.baseline.rays.accuracy import Checker, norm_drift
+from stages.baseline.rays.results import Fan, Status
 from stages.baseline.rays.vectors import kinds
 from stages.problem.geodesics import Metric, Rays
 
@@ -25,17 +25,18 @@ def trace_fan(metric: Metric, rays: Rays, tolerance: float, whole_count: int) ->
     checker = Checker(metric, tolerance, stride * intervals, pairs)
     checked = checker.follow(rays.starts, rays.velocities, rays.tau)
     traces = checked.traces
-    states = (
-        before_stop(traces, part, part[:, :1])[:, ::stride]
-        for part in (traces.points, traces.velocities)
-    )
+    points, velocities = (part[:, ::stride].copy() for part in (traces.points, traces.velocities))
+    stopped = traces.status != Status.OK  # The state may diverge at the stop itself.
+    points[stopped, -1], velocities[stopped, -1] = points[stopped, 0], velocities[stopped, 0]
+    drift = norm_drift(metric, points, velocities)
+    points[:, -1] = checked.ends
     return Fan(
         labels=rays.labels,
         taus=traces.taus[:, ::stride],
-        points=np.concatenate([traces.points[:, :-1:stride], checked.ends[:, None]], axis=1),
+        points=points,
         status=traces.status,
         kinds=kinds(metric, rays.starts, rays.velocities),
-        drift=norm_drift(metric, *states),
+        drift=drift,
         error_estimate=checked.error_estimate,
         end_errors=checked.end_errors,
         tau_errors=checked.tau_errors,

@@ -19,11 +19,11 @@ from stages.problem.geodesics import Metric
 
 # The nearest sample is this many times the uncertainty of τ* before it, and each next one further.
 _NEAREST, _RATIO, _LEVELS = 16, 4.0, 16
-# Increments that shrink by less than this factor diverge: p is below 0.04, as for a logarithm.
-_DIVERGING = 0.95
+# Increments that shrink by less than this factor diverge: p is below 0.007, as for a logarithm.
+_DIVERGING = 0.99
 # Smaller increments are noise: that of rounding for a point, and beside a horizon for a velocity.
 _POINT_NOISE, _VELOCITY_NOISE = 1000 * EPSILON, 1e-2
-# For any p that converges, the way that is left is less than this many times the last increment.
+# Where no series can be summed, the way that is left is put at this many times the last increment.
 _TAIL = 4
 
 
@@ -78,7 +78,8 @@ def _limit(last: Array, samples: Array, noise: Array) -> tuple[Array, Array]:
     ratios = increments[:, :-1] / increments[:, 1:]
     sums = samples[:, :-2] + increments[:, :-1] * ratios / (1 - ratios)
     gaps = abs(np.diff(sums, axis=1))
-    best, error = last, _TAIL * abs(last - samples[:, 0])
+    tail = np.where(abs(ratios[:, 0]) < 1, 2 * abs(sums[:, 0] - last), 0)
+    best, error = last, np.maximum(_TAIL * abs(last - samples[:, 0]), tail)
     for level in range(1, sums.shape[1] - 1):
         # The sums agree with their neighbours even if τ* is a little off, so that is added.
         mistiming = abs(increments[:, level]) / (_NEAREST * _RATIO**level)
@@ -87,5 +88,7 @@ def _limit(last: Array, samples: Array, noise: Array) -> tuple[Array, Array]:
         best, error = np.where(better, sums[:, level], best), np.where(better, doubt, error)
     # Within its error, the limit is kept on the ray's side of it, and so inside the domain.
     best = best + np.clip(last - best, -error, error)
-    diverging = (ratios[:, :2] > _DIVERGING).all(axis=1) & (abs(increments[:, 0]) > noise)
+    # The nearest ratio feels the mistiming most, and the next two may lie before the ray's start.
+    steady = (ratios[:, 0] > _DIVERGING**_NEAREST) & ~(ratios[:, 1:3] <= _DIVERGING).any(axis=1)
+    diverging = steady & (abs(increments[:, 0]) > noise)
     return np.where(diverging, last, best), np.where(diverging, np.inf, 2 * error)

@@ -3,6 +3,7 @@
 from itertools import product
 
 import numpy as np
+import sympy
 from numpy.linalg import norm
 from scipy.integrate import quad
 from scipy.spatial import KDTree
@@ -11,6 +12,7 @@ from stages.baseline.rays.results import Connections
 from stages.baseline.rays.shooting import Shooting
 from stages.baseline.rays.vectors import definite, speeds, squared_norms
 from stages.numerics.compiled import compile_formulas
+from stages.numerics.features import partition
 from stages.problem.arrays import Array, Mask
 from stages.problem.geodesics import Metric, TwoPoints
 
@@ -22,7 +24,7 @@ _MOST_LISTED = 12
 # From a short piece of the chord, Newton's method drags the end along the rest of it.
 _CHORD_SHARES = 4.0 ** -np.arange(10)
 _MOST_CHORDS = 27  # One period either way in three coordinates.
-_CHORD_CHECKS = 1025
+_CHORD_CHECKS, _CHORD_CELLS = 1025, 256  # Even samples, and halvings toward narrow features.
 # Fans reach this far, in lengths of the best path known: one for a shorter path, one for others.
 _REACHES = (1.05, 3.0)
 _FAN_RAYS_2D, _FAN_RAYS, _FAN_SAMPLES, _FAN_TOLERANCE = 256, 4096, 48, 1e-6
@@ -70,8 +72,17 @@ def _images(shooting: Shooting) -> Array:
 
 def _chord_length(metric: Metric, start: Array, end: Array) -> float:
     """An upper bound on the distance; infinite unless the chord stays where g is definite."""
-    chord = end - start
-    points = start + np.linspace(0, 1, _CHORD_CHECKS)[:, None] * chord
+    chord, share = end - start, sympy.Dummy(real=True)
+    line = {x: a + b * share for x, a, b in zip(metric.coordinates, start.tolist(), chord.tolist())}
+    formulas = [
+        formula.xreplace(line) for formula in dict.fromkeys([*metric.matrix, *metric.domain])
+    ]
+    cells = partition([share], formulas, np.zeros(1), np.ones(1), budget=_CHORD_CELLS)
+    if cells.unresolved.any():
+        return np.inf
+    knots = np.unique(cells.lower)
+    shares = np.concatenate([np.linspace(0, 1, _CHORD_CHECKS), knots, cells.centers[:, 0]])
+    points = start + shares[:, None] * chord
     inside = (compile_formulas(metric.coordinates, metric.domain)(points) > 0).all()
     norms = squared_norms(metric, points, chord)[0]
     if not (inside and np.isfinite(norms).all() and definite(metric, points).all()):
@@ -80,7 +91,16 @@ def _chord_length(metric: Metric, start: Array, end: Array) -> float:
     def speed(t: float) -> float:
         return float(np.sqrt(abs(squared_norms(metric, start + t * chord, chord)[0])))
 
-    length, error, _, *trouble = quad(speed, 0, 1, epsabs=0, epsrel=1e-6, full_output=True)
+    length, error, _, *trouble = quad(
+        speed,
+        0,
+        1,
+        epsabs=0,
+        epsrel=1e-6,
+        full_output=True,
+        points=knots[1:],
+        limit=len(knots) + _CHORD_CELLS,
+    )
     return length + error if np.isfinite(length) and not trouble else np.inf
 
 

@@ -5,11 +5,15 @@ import sys
 
 import numpy as np
 import pytest
+import sympy
+from scipy.integrate import quad
 
 from stages.numerics.compiled import interpreter, numpy_operation
 from stages.numerics.inverse import inverse_and_determinant
 from stages.numerics.tape import record
 from tests.conftest import PROJECT
+from tests.stages.baseline.spaces import full
+from tests.stages.baseline.test_geodesic import join
 
 
 @pytest.mark.parametrize("n", [3, 7, 12])
@@ -57,3 +61,16 @@ def test_twelve_dimensions_are_traced_on_half_the_stack_of_a_macos_thread():
     command = [sys.executable, "-c", ON_A_SMALL_STACK]
     done = subprocess.run(command, cwd=PROJECT, capture_output=True, text=True, check=True)
     assert [float(line) for line in done.stdout.split()] == pytest.approx([0, 0], abs=1e-10)
+
+
+@pytest.mark.slow
+def test_two_points_are_joined_in_a_dense_metric_of_twelve_dimensions():
+    """Over so short a way, the geodesic is only slightly shorter than the straight line."""
+    xs = sympy.symbols("x:12", real=True)
+    matrix = sympy.Matrix(
+        12, 12, lambda i, j: 5 * (i == j) + sympy.sin(xs[i] * xs[j] + xs[(i + j + 1) % 12]) / 10
+    )
+    geodesic = join(full(xs, matrix), [0.1] * 12, [0.2] * 12)
+    straight = quad(lambda s: np.sqrt(60 + 14.4 * np.sin(s * s + s)), 0.1, 0.2)[0]
+    assert geodesic.status == "ok"
+    assert straight - 1e-6 < geodesic.length < straight + geodesic.length_error
