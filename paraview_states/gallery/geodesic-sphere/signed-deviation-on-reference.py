@@ -2,12 +2,16 @@
 
 from pathlib import Path
 
-from paraview.simple import LoadState, _DisableFirstRenderCameraReset
+from paraview import simple
 
-_DisableFirstRenderCameraReset()
+simple._DisableFirstRenderCameraReset()
 script = Path(__file__).resolve()
-LoadState(
+simple.LoadState(
     str(script.with_suffix(".pvsm")),
     data_directory=str((script.parent / 'vtk').resolve()),
     restrict_to_data_directory=True,
 )
+for view in simple.GetRenderViews():
+    partner = view.SMProxy.GetAnnotation('TurnsWith')
+    if partner:
+        simple.AddCameraLink(simple.FindView(partner), view, "Cameras of " + partner)
