@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from pipeline.layout import STAGES
 from pipeline.process import ALLOCATIONS_BETWEEN_COLLECTIONS, ONE_THREAD
-from pipeline.study.files import built_in_studies, find_study, open_study
+from pipeline.study.files import built_in_studies, find_study, parse_toml
 from stages.problem.errors import InputError
 
 MOST_WORKERS = 1024
@@ -47,8 +47,8 @@ def main() -> NoReturn:
 
 def _act(options: argparse.Namespace) -> int:
     if options.list:
-        for name in built_in_studies():
-            print(f"{name:<18} {open_study(name).table['title']}")
+        for name, path in built_in_studies().items():
+            print(f"{name:<18} {parse_toml(path.read_text(encoding='utf-8'))['title']}")
         return 0
     if options.show:
         sys.stdout.buffer.write(find_study(options.show).read_bytes())

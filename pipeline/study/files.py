@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pipeline.study.backslashes import with_backslashes_checked
 from pipeline.study.text import read_text
 from stages.problem.errors import InputError
 
@@ -58,6 +57,8 @@ def built_in_studies() -> dict[str, Path]:
 def open_study(study: StudyLike) -> Source:
     if isinstance(study, Mapping):
         return Source(plain_values(study), None)
+    from pipeline.study.backslashes import with_backslashes_checked  # Brings SymPy.
+
     path = find_study(study)
     text = read_text(path, LARGEST_STUDY_BYTES, "")
     return Source(with_backslashes_checked(plain_values(parse_toml(text)), text), path)

@@ -20,6 +20,12 @@ def test_list_and_show_give_a_study_to_start_from(command, tmp_path):
     assert 'did you mean "scherk"' in command("sherk", status=2).stderr
 
 
+def test_list_and_show_load_no_mathematics(command):
+    for asked in (["--list"], ["--show", "scherk"]):
+        imports = command(*asked, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+        assert "tomllib" in imports and "sympy" not in imports and "numpy" not in imports
+
+
 def test_a_study_that_powershell_saved_is_the_study_that_was_shown(command, tmp_path):
     shown = command("--show", "opening-question", env=os.environ | {"PYTHONIOENCODING": "cp1252"})
     path = write(tmp_path, "x.toml", shown.stdout.replace("\n", "\r\n").encode("utf-16"))
