@@ -3,6 +3,7 @@
 import argparse
 import os
 import platform
+from functools import partial
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import psutil
 # Before any numerical library loads, here or in a child.
 os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
-from tests.benchmarks import breadth, curvature, geodesic, rays, splines, surfaces
+from tests.benchmarks import breadth, curvature, estimates, geodesic, rays, splines, surfaces
 from tests.benchmarks.tables import print_rows
 
 CASES = {
@@ -23,6 +24,8 @@ CASES = {
     "peers/curvature": curvature.rows,
     "peers/splines": splines.rows,
     "dimensions": surfaces.dimension_rows,
+    "estimates/calibration": partial(estimates.rows, estimates.CALIBRATION),
+    "estimates/held-out": partial(estimates.rows, estimates.HELD_OUT),
     **{f"breadth/{name}": rows for name, rows in breadth.CASES.items()},
 }
 PEERS = {"deepxde", "diffrax", "einsteinpy", "heyoka", "scikit-fem", "scimba", "scipy"}

@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 
 from stages.numerics.quadrature import composite_gauss, domain_quadrature
-from stages.pinn.surface.results import Ansatz
-from stages.pinn.surface.samples import WallSample, graded_interior
+from stages.pinn.surface.potentials import load_peaks
+from stages.pinn.surface.results import Ansatz, ErrorMap
 from stages.pinn.surface.setting import Attempt, Setting
 from stages.problem.arrays import Array
 
@@ -15,19 +15,36 @@ _MOST_POINTS = 2**15
 _CUTS = 8, 4, 2, 1  # Each rule in turn has the budget's points divided by this.
 _NEGLIGIBLE = 0.01  # A rule is fine enough when it errs by this share of what u's error can do.
 _WALL_ORDER = 4
+_POINTS_A_FEATURE = 3  # With fewer across one of the metric's cells, a fixed rule may miss it.
+_DEVIATIONS = 3
 
 
-def area_of(setting: Setting, attempt: Attempt) -> tuple[float, float]:
-    """The error is the change from a coarser rule, and what the error in u can do to the area."""
-    budget = min(_AXIS_POINTS**setting.domain.dimension, _MOST_POINTS)
+def area_of(setting: Setting, attempt: Attempt, errors: ErrorMap) -> tuple[float, float]:
+    """The error is that of the quadrature, and what the error in u can do to the area."""
+    domain, ansatz = setting.domain, attempt.ansatz
+    budget = min(_AXIS_POINTS**domain.dimension, _MOST_POINTS)
+    boundary = sum(map(domain.face_area, domain.faces))
+    inherited = attempt.error * setting.flux * boundary + _missing_area(setting, errors)
+    if setting.ambient.is_narrower(_POINTS_A_FEATURE / budget ** (1 / domain.dimension), ansatz):
+        area, noise = _sampled_area(setting, ansatz, _MOST_POINTS)
+        wall = _wall_area(setting, ansatz, _MOST_POINTS) if attempt.relaxed else 0.0
+        return area + wall, _DEVIATIONS * noise + inherited
     measure = _relaxed_area if attempt.relaxed else _graph_area
-    boundary = sum(map(setting.domain.face_area, setting.domain.faces))
-    inherited = attempt.error * setting.flux * boundary
-    areas = (measure(setting, attempt.ansatz, budget // cut) for cut in _CUTS)
+    areas = (measure(setting, ansatz, budget // cut) for cut in _CUTS)
     for coarse, fine in pairwise(areas):
         if abs(fine - coarse) < _NEGLIGIBLE * inherited:
             break
     return fine, abs(fine - coarse) + inherited
+
+
+def _missing_area(setting: Setting, errors: ErrorMap) -> float:
+    """That of the spikes which the network lacks, whose RMS says little of their slopes."""
+    slack, loads, d = errors.slack, errors.loads, setting.domain.dimension
+    peaks = load_peaks(setting.domain, loads)
+    slopes = slack.values / slack.sizes ** (1 / (d - 1)) if d > 1 else 0.0
+    energy = abs(peaks @ (loads.values * loads.sizes)[: len(peaks)]) / 2
+    energy += np.sum(slack.values * slack.sizes * np.minimum(slopes, 1))
+    return float(energy * setting.tension)
 
 
 def _graph_area(setting: Setting, ansatz: Ansatz, budget: int) -> float:
@@ -37,9 +54,15 @@ def _graph_area(setting: Setting, ansatz: Ansatz, budget: int) -> float:
 
 def _relaxed_area(setting: Setting, ansatz: Ansatz, budget: int) -> float:
     """The graph, and the vertical pieces that join it to the data."""
-    inside = graded_interior(setting.domain, budget, setting.generator)
-    graph = np.mean(inside.weights * _density(setting, ansatz, inside.points))
-    return float(graph) + _wall_area(setting, ansatz, setting.boundary(budget // 2))
+    return _sampled_area(setting, ansatz, budget)[0] + _wall_area(setting, ansatz, budget // 2)
+
+
+def _sampled_area(setting: Setting, ansatz: Ansatz, count: int) -> tuple[float, float]:
+    """The graph's area from points that crowd toward walls and features, and its standard error."""
+    inside = setting.interior(count)
+    densities = _density(setting, ansatz, inside.points)
+    mean = float(np.average(densities, weights=inside.weights))
+    return mean * setting.domain.volume, np.std(inside.weights * (densities - mean)) / count**0.5
 
 
 def _density(setting: Setting, ansatz: Ansatz, points: Array) -> Array:
@@ -49,8 +72,9 @@ def _density(setting: Setting, ansatz: Ansatz, points: Array) -> Array:
     )
 
 
-def _wall_area(setting: Setting, ansatz: Ansatz, rim: WallSample) -> float:
+def _wall_area(setting: Setting, ansatz: Ansatz, count: int) -> float:
     """To first order in a gap, closing it adds the gap times the flux: all of it, if vertical."""
+    rim = setting.boundary(count)
     gaps, normals = ansatz(rim.points) - rim.heights, rim.normals.T[..., None]
     added = -gaps * setting.steepness(ansatz, rim)
     total = 0.0

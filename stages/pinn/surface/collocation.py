@@ -25,18 +25,21 @@ class Collocation:
 
     def __init__(self, setting: Setting, ansatz: Ansatz, interior: int, boundary: int) -> None:
         self.setting, self.ansatz = setting, ansatz
-        points, self.rim = setting.interior(interior).points, setting.boundary(boundary)
+        plain = setting.training.plain
+        inside, self.rim = setting.interior(interior, plain), setting.boundary(boundary, plain)
+        points = inside.points
         self.inputs = ansatz.inputs(points).converted(setting.tensor)
         self.wall_inputs = setting.tensor(ansatz.inputs(self.rim.points).values)
         self.wall_heights = setting.tensor(self.rim.heights)
         weights = setting.training.weights
-        pde = np.full(len(points), np.sqrt(weights.pde / len(points)))
+        pde = np.sqrt(weights.pde * inside.fractions / len(points))
         self.boundary = float(np.sqrt(weights.boundary / len(self.rim.points)))
-        if not setting.training.plain:
+        if not plain:
             depth = np.clip(2 * setting.domain.depth(points) / setting.length, 0, 1)
             pde *= np.sqrt(depth + _WEIGHT_AT_WALL**2) * setting.length / setting.flux
             self.boundary *= _BOUNDARY_WEIGHT / setting.scale
         self.pde = setting.tensor(pde)
+        self._wall_fractions = setting.tensor(np.sqrt(self.rim.fractions))
         size = max(_CHUNK_ENTRIES // (setting.domain.dimension * max(ansatz.network.sizes)), 1)
         self._chunks = [slice(start, start + size) for start in range(0, len(points), size)]
 
@@ -46,7 +49,7 @@ class Collocation:
         return torch.cat(parts), self._mismatch(parameters)[1]
 
     def weighted(self, residual: Tensor, mismatch: Tensor) -> Tensor:
-        return torch.cat([self.pde * residual, self.boundary * mismatch])
+        return torch.cat([self.pde * residual, self.boundary * self._wall_fractions * mismatch])
 
     def residuals(self, parameters: Tensor) -> Tensor:
         return self.weighted(*self.terms(parameters))
@@ -69,7 +72,7 @@ class Collocation:
             forward, residual = self._residual(parameters, inputs)
             add(forward, self.pde[rows] * residual)
         forward, mismatch = self._mismatch(parameters)
-        add(forward, self.boundary * mismatch)
+        add(forward, self.boundary * self._wall_fractions * mismatch)
         return torch.cat(residuals), torch.cat(jacobians)
 
     def _residual(self, parameters: Tensor, inputs: Inputs) -> tuple[Forward, Tensor]:

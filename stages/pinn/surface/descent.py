@@ -22,9 +22,11 @@ from stages.pinn.network import Forward, layers
 from stages.pinn.results import history_of
 from stages.pinn.soap import Soap
 from stages.pinn.surface.collocation import Collocation
+from stages.pinn.surface.estimate import relaxed_error
+from stages.pinn.surface.imitation import started
 from stages.pinn.surface.inputs import Inputs
 from stages.pinn.surface.results import Ansatz
-from stages.pinn.surface.setting import Attempt, Setting, root_mean_square, with_parameters
+from stages.pinn.surface.setting import Attempt, Setting, with_parameters
 
 _LAYER = 0.01  # Thinner layers are resolved better, but train more slowly.
 _RATE = 0.02
@@ -37,10 +39,6 @@ _DRAWN_AT_ONCE = 32  # Steps' worth of points: a Sobol sequence is slow to start
 _TEST_POINTS = 512
 # The error estimate compares the final network with the one at this share of the run.
 _EARLIER = 0.85
-# A mismatch m at the wall is an error of about m over this share of the domain's half-width.
-_UNRESOLVED_DEPTH = 3e-4
-_SLACK_SHARE = 0.3  # Of the RMS gap where the graph isn't vertical, this much is felt inside.
-_CAUTION = 1.4  # Those parts alone come to as little as 0.7 of the error.
 
 
 @dataclass(frozen=True)
@@ -74,18 +72,15 @@ def descents(setting: Setting) -> Iterator[Attempt]:
     runs = every if setting.thorough else every[:-1]
     ansatz = setting.first_guess(setting.training.widths or widths, _LAYER)
     layers(ansatz.network.sizes, ansatz.network.parameters)[0][:, :-1] *= _FIRST_GAIN
-    before = math.inf
+    ansatz, before = started(setting, ansatz), math.inf
     for run in runs:
         steps = setting.steps_left(run.steps, last=run is runs[-1])
         if steps <= 0:
             return
         earlier, ansatz = _descend(setting, ansatz, run, steps)
-        layer, slack = _gap_errors(setting, ansatz)
-        drift = root_mean_square(ansatz(setting.survey) - earlier(setting.survey))
         finite = math.isfinite(setting.histories[-1].test[-1])
-        attempt = setting.attempt(
-            ansatz, _CAUTION * math.hypot(layer, slack, drift) if finite else math.inf
-        )
+        error = relaxed_error(setting, ansatz, earlier) if finite else math.inf
+        attempt = setting.attempt(ansatz, error)
         stalled = not attempt.error < _GAIN * before
         yield replace(attempt, relaxed=True, stalled=stalled)
         if stalled:
@@ -147,6 +142,8 @@ def _gradient(
     with torch.no_grad():
         unit = setting.flux * setting.domain.volume / setting.length
         forces = _forces(setting, forward, heights, batch) * batch.weights / unit
+        floor, ceiling = setting.ambient.chart
+        forces[(heights <= floor) | (heights >= ceiling)] = math.nan
     return torch.autograd.grad(forward.value[:, 0] @ forces, variable)[0], forces.abs().sum()
 
 
@@ -162,17 +159,3 @@ def _forces(setting: Setting, forward: Forward, heights: Tensor, batch: _Batch) 
     stiffness = weights.boundary / weights.pde * setting.flux / (_GAP * scale)
     forces[wall] = (stiffness * (heights[wall] - batch.heights)).clamp(flux - limit, flux + limit)
     return forces
-
-
-def _gap_errors(setting: Setting, ansatz: Ansatz) -> tuple[float, float]:
-    """The RMS errors over the domain that come of the gaps at the wall.
-
-    Where the graph meets the wall vertically a gap stands for a layer, and stays near the wall.
-    Elsewhere it is slack that training has not taken up, and reaches inside.
-    """
-    rim = setting.rim
-    gaps = rim.heights - ansatz(rim.points)
-    spread = _UNRESOLVED_DEPTH * setting.length / setting.domain.volume
-    slack = gaps * (1 - np.sign(gaps) * setting.steepness(ansatz, rim))
-    layer = math.sqrt(spread * np.mean(rim.weights * gaps**2))
-    return layer, _SLACK_SHARE * root_mean_square(slack, rim.weights)

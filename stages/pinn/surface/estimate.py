@@ -1,79 +1,92 @@
-"""The RMS error of a network that was trained on the strong form.
+"""The RMS error of a network.
 
 A small residual need not mean a small error. So the linearised equation is solved for the error
-itself, by new hidden units at new points. What those are too smooth to follow is judged from the
-mismatch on the boundary, and from how far the surface would give way to its residual.
+itself, by Newton's step in smooth trial functions. What those can't follow is judged from the gaps
+at the wall, and from how far the surface would give way to its residual on the spot.
+
+The factors are set on the calibration problems of tests/benchmarks/estimates.py, so that the sum
+errs on the high side.
 """
 
 import math
 
 import numpy as np
-import torch
 
-from stages.pinn.marquardt import DampedSystem
-from stages.pinn.surface.collocation import Collocation
-from stages.pinn.surface.inputs import Inputs
-from stages.pinn.surface.results import Ansatz
-from stages.pinn.surface.setting import Setting, root_mean_square, with_parameters
-from stages.pinn.surface.widening import last_hidden, widened
-from stages.problem.arrays import Array
+from stages.pinn.surface.detachment import wall_pressure
+from stages.pinn.surface.potentials import load_potential
+from stages.pinn.surface.results import Ansatz, Patches
+from stages.pinn.surface.setting import Setting, root_mean_square
+from stages.pinn.surface.variation import newton_step
 
-_UNITS, _INTERIOR, _BOUNDARY = 120, 768, 512
-_DAMPING = 1e-13  # The least that Cholesky's factorisation bears.
-_SOURCE_POINTS = 8192  # Where the source varies: it may have a peak that training never saw.
-# Each part's factor is set so that, on problems with known answers, the sum errs on the high side.
-_CORRECTION, _SOFT, _STIFF, _SHIFT = 1.5, 0.25, 0.1, 0.5
+_POINTS, _CROWDED_POINTS = 768, 4096
+_NEWTON, _SAG, _DRIFT, _SLACK = 1.5, 0.1, 1.2, 0.4
 # In many dimensions nearly every point is close to a wall, and has that wall's mismatch.
 _MISMATCH_A_DIMENSION, _MOST_MISMATCH = 0.25, 1.5
-# A steep graph is still held across its slope, so its softness along it counts for at most this
-# many times the other parts.
-_MOST_SOFT = 30
+# The greatest depth of a layer in half-widths of the domain: at a flat wall, and what a curved one
+# adds. A vertical piece of film clings to the first, but cuts across the second like a chord.
+_FLAT_LAYER, _CURVED_LAYER = 1e-3, 5e-3
 _ROUNDING = 2 * float(np.finfo(float).eps)
 
 
 def strong_error(setting: Setting, ansatz: Ansatz) -> float:
-    """Not finite if the network or its residual isn't."""
-    rim, heights = setting.rim, ansatz(setting.survey)
-    correction = root_mean_square(_corrected(setting, ansatz)(setting.survey) - heights)
-    mismatch = root_mean_square(ansatz(rim.points) - rim.heights)
+    """For least squares on the strong form. Not finite if the network or its residual isn't."""
+    rim, inside = setting.rim, setting.interior(_POINTS)
+    weights = rim.weights if rim.weights.any() else None  # A box's edges have no area.
+    mismatch = root_mean_square(ansatz(rim.points) - rim.heights, weights)
     felt = min(_MISMATCH_A_DIMENSION * setting.domain.dimension, _MOST_MISMATCH)
-    soft, stiff, shift = _yields(setting, ansatz)
-    error = math.hypot(_CORRECTION * correction, felt * mismatch, _STIFF * stiff)
-    rounding = _ROUNDING * np.abs(heights).max()
-    give = min(max(_SOFT * soft, _SHIFT * shift), _MOST_SOFT * error)
-    return math.hypot(error, give, rounding)
-
-
-@torch.no_grad()
-def _corrected(setting: Setting, ansatz: Ansatz) -> Ansatz:
-    wide = widened(setting, ansatz, last_hidden(ansatz), _UNITS)
-    parameters = setting.tensor(wide.network.parameters)
-    collocation = Collocation(setting, wide, _INTERIOR, _BOUNDARY)
-    residuals, jacobian = collocation.linearise(parameters, last_hidden(wide) + 1)
-    new = _UNITS + 1
-    parameters[-new:] += DampedSystem(jacobian[:, -new:]).solver(_DAMPING)(residuals)
-    return with_parameters(wide, parameters)
-
-
-def _yields(setting: Setting, ansatz: Ansatz) -> tuple[float, float, float]:
-    """The RMS of residual × (wall distance)² ÷ the stiffness: along the slope, and across it.
-
-    Last comes the shift. Where a residual of one sign runs along a nearly vertical wall, the moves
-    add up, and carry the whole surface with them.
-    """
-    equation, domain = setting.array_equation, setting.domain
-
-    def at(inputs: Inputs) -> Array:
-        forward, contact = ansatz.contact(equation, ansatz.network.parameters, inputs)
-        residual = equation.residual(contact, forward, inputs, ansatz.scale)
-        uphill = forward.gradient + _ROUNDING / setting.length  # Some direction, where it's level.
-        forms = np.hstack([contact.form(uphill), contact.upright(uphill) ** 2])
-        stiffnesses = forms / (contact.area * (uphill**2).sum(0))
-        return (residual * domain.depth(inputs.points) ** 2)[:, None] / stiffnesses
-
-    sample = setting.interior(_SOURCE_POINTS if setting.problem.source.free_symbols else _INTERIOR)
+    depths = setting.domain.depth(inside.points)
+    sags = ansatz.curvatures(setting.array_equation, inside.points) * depths**2 * inside.fractions
     most = max(ansatz.scale, setting.length)
-    soft, stiff = ansatz.map(at, sample.points, domain.dimension).clip(-most, most).T
-    tilts = np.nan_to_num(soft / domain.depth(sample.points))
-    shift = abs(np.mean(sample.weights * tilts)) / sum(map(domain.face_area, domain.faces))
-    return root_mean_square(soft, sample.weights), root_mean_square(stiff, sample.weights), shift
+    sag = root_mean_square(sags.clip(-most, most), inside.weights)
+    return math.hypot(_residual_error(setting, ansatz), felt * mismatch, _SAG * sag)
+
+
+def relaxed_error(setting: Setting, ansatz: Ansatz, earlier: Ansatz) -> float:
+    """For descent, in which the network was `earlier` late in the run.
+
+    Where the graph meets the wall vertically a gap stands for a layer, as deep as the graph would
+    need to close it at its present slope. Elsewhere it is slack that training has not taken up.
+    """
+    rim = setting.rim
+    gaps, sines = rim.heights - ansatz(rim.points), setting.steepness(ansatz, rim)
+    curvatures = np.abs(wall_pressure(setting, ansatz, rim, np.sign(gaps))) * setting.length
+    deepest = (_FLAT_LAYER + _CURVED_LAYER * np.fmin(curvatures, 1)) * setting.length
+    depths = np.fmin(np.abs(gaps / sines) * np.sqrt(1 - sines**2), deepest)
+    layer = math.sqrt(np.mean(rim.weights * depths * gaps**2) / setting.domain.volume)
+    slack = root_mean_square(gaps * (1 - np.sign(gaps) * sines), rim.weights)
+    drift = root_mean_square(ansatz(setting.survey) - earlier(setting.survey))
+    return math.hypot(_residual_error(setting, ansatz), layer, _SLACK * slack, _DRIFT * drift)
+
+
+def unseen_errors(setting: Setting, ansatz: Ansatz) -> tuple[float, float]:
+    """The RMS and the largest effect of what no sample shows, and so no training can lessen."""
+    refraction = setting.ambient.refraction(ansatz) * np.ptp(ansatz(setting.survey))
+    data, source = setting.data.values(), setting.source
+    gaps = math.sqrt(sum(face.shares @ face.hidden**2 for face in data) / len(data))
+    sags = source.hidden * setting.length**2 / setting.tension
+    peaks = sags * source.shares ** min(2 / setting.domain.dimension, 1)
+    most = max(setting.scale, setting.length)
+    sag, peak = min(float(sags @ source.shares), most), min(float(peaks.max(initial=0)), most)
+    largest = max(peak, sag, refraction, *(face.hidden.max(initial=0) for face in data))
+    return math.hypot(gaps, sag, refraction), float(largest)
+
+
+def residual_loads(setting: Setting, ansatz: Ansatz) -> Patches:
+    """The residual as the load of Poisson's equation, the heaviest first; if there's a crowd."""
+    if setting.crowd is None:
+        return Patches(np.empty((0, setting.domain.dimension)), np.empty(0), np.empty(0))
+    sample = setting.interior(_CROWDED_POINTS)
+    curvatures = ansatz.curvatures(setting.array_equation, sample.points)
+    loads = np.where(sample.weights > 0, _NEWTON * curvatures, 0)
+    order = np.argsort(-np.abs(loads))[: np.count_nonzero(loads)]
+    return Patches(sample.points[order], loads[order], sample.weights[order] / _CROWDED_POINTS)
+
+
+def _residual_error(setting: Setting, ansatz: Ansatz) -> float:
+    """Newton's step, the peaks under narrow loads that it is too smooth for, and rounding."""
+    error = _NEWTON * root_mean_square(newton_step(setting, ansatz)(setting.survey))
+    if setting.crowd:
+        loads, at = residual_loads(setting, ansatz), setting.interior(_POINTS)
+        peaks = load_potential(setting.domain, loads, at.points)
+        error = float(np.maximum(error, root_mean_square(peaks, at.weights)))
+    return math.hypot(error, _ROUNDING * np.abs(ansatz(setting.survey)).max())

@@ -14,6 +14,7 @@ from stages.pinn.optimisers import Schedule, minimise
 from stages.pinn.results import history_of
 from stages.pinn.surface.collocation import Collocation
 from stages.pinn.surface.estimate import strong_error
+from stages.pinn.surface.imitation import started
 from stages.pinn.surface.results import Ansatz
 from stages.pinn.surface.samples import edge_count
 from stages.pinn.surface.setting import Attempt, Setting, with_parameters
@@ -84,7 +85,7 @@ def train_as_asked(setting: Setting) -> Attempt:
 def _from_new_weights(setting: Setting) -> Iterator[Attempt]:
     """Layers that the user sized are neither grown nor widened."""
     given, rungs = setting.training.widths, _RUNGS if setting.thorough else _RUNGS[:-2]
-    ansatz = setting.first_guess(given or _widths(setting, rungs[0]), _LAYER)
+    ansatz = started(setting, setting.first_guess(given or _widths(setting, rungs[0]), _LAYER))
     for rung in rungs:
         steps = setting.steps_left(rung.steps, last=rung is rungs[-1])
         if steps <= 0:

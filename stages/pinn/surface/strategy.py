@@ -13,29 +13,39 @@ from stages.pinn.surface.setting import Attempt, Setting
 _DESCENT_FLOOR = 3e-4  # The share of the range below which sampling noise stops the descent.
 _ROUNDING = 1e-13  # And the share below which rounding stops the ladder.
 _STEEP = 0.9  # The sine of a slope of two.
+_LAYER_GAP = 10  # A gap of so many RMS errors marks a wall layer, which the ladder can't follow.
 _GAIN = 0.6  # A rung that leaves more than this share of the error has stalled.
 _STEEP_RUNGS = 2  # After the first. A smooth surface is no longer rough by then, however steep.
 
 
+def is_prescribed(setting: Setting) -> bool:
+    """Whether the user has asked for one training by certain optimisers, and so for no other."""
+    return setting.training.plain or setting.training.optimizers != ("lm",)
+
+
 def attempts(setting: Setting) -> Iterator[Attempt]:
     """Ever costlier networks, for the caller to stop at the first that is good enough."""
-    if setting.training.plain or setting.training.optimizers != ("lm",):
+    if is_prescribed(setting):
         yield train_as_asked(setting)
         return
     ladder, descent = climb(setting), descents(setting)
     scout = next(ladder)
     gentle = np.abs(setting.steepness(scout.ansatz, setting.rim)).max() < _STEEP
-    steep = scout.share > ROUGH and not gentle
+    # A narrow load makes a ridge or a peak, which defeats least squares as a wall layer does.
+    steep = scout.share > ROUGH and not (gentle and setting.crowd is None)
     if steep and setting.training.tolerance >= _DESCENT_FLOOR and setting.steps_left(1):
         for relaxed in descent:
             yield relaxed
-            if relaxed.stalled:
+            gap = np.abs(relaxed.ansatz(setting.rim.points) - setting.rim.heights).max()
+            if relaxed.stalled and gap > _LAYER_GAP * relaxed.error:
                 return
     least = np.inf
     for attempt in _while_gaining(scout, ladder, steep):
         least = min(least, attempt.share)
         yield attempt
-    if least > _DESCENT_FLOOR:
+    # Descent follows narrow data no better, so it is then tried only if it may meet the tolerance.
+    futile = setting.narrow_data and least < ROUGH and setting.training.tolerance < _DESCENT_FLOOR
+    if least > _DESCENT_FLOOR and not futile:
         yield from descent
 
 

@@ -2,17 +2,24 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import count
 
 import numpy as np
 import torch
 
+from stages.numerics.digits import error_text
 from stages.numerics.walls import Walls, span
 from stages.pinn.results import Stop, join
 from stages.pinn.surface.area import area_of
+from stages.pinn.surface.crowding import joined
+from stages.pinn.surface.descent import descents
 from stages.pinn.surface.detachment import detachment
-from stages.pinn.surface.results import TrainedSurface
+from stages.pinn.surface.estimate import unseen_errors
+from stages.pinn.surface.largest import error_map
+from stages.pinn.surface.results import ErrorMap, TrainedSurface
 from stages.pinn.surface.setting import Attempt, Setting, root_mean_square
-from stages.pinn.surface.strategy import attempts
+from stages.pinn.surface.stability import Stability, stability
+from stages.pinn.surface.strategy import attempts, is_prescribed
 from stages.pinn.tensors import choose_device
 from stages.problem.arrays import Array
 from stages.problem.domains import Box
@@ -22,23 +29,31 @@ from stages.problem.training import Training
 # The faces of a wire frame leave most of the tolerance to what they bound.
 _FACE_TOLERANCE_SHARE = 0.5
 _INHERITED_SHARE = 0.5  # Of the faces' RMS error, this much is felt inside.
+_CLOSER = 0.2  # After a doubt about the wall, training aims at this share of the error.
+_ESCAPES = 2  # Descent lands on a second saddle only by accident.
 _WORK_A_DIMENSION = 2e8  # Rough operations in a step, for the choice of a device.
 
 _REASONS: dict[Stop, str] = {
     "tolerance": "The estimated error is within the tolerance.",
-    "stall": "Training stalled at an estimated error of {:.2g} of the range.",
-    "budget": "The budget of steps ran out at an estimated error of {:.2g} of the range.",
+    "stall": "Training stalled at an estimated error of {} of the range.",
+    "budget": "The budget of steps ran out at an estimated error of {} of the range.",
 }
 _FAILED = "The network or the equation's residual was never finite."
+_SADDLE = "The network stayed on a saddle of the area, which no film would."
+_UNSURE = "The area's second variation is too near zero to tell a film from a saddle."
 _EDGES_ONLY = "Data on the edges alone doesn't determine a surface."
 
 
 @dataclass(frozen=True)
 class _Solution:
+    """`objection` says why a network that may be within the tolerance is still not a film."""
+
     setting: Setting
     best: Attempt
     stop: Stop
     detached: str | None = None
+    objection: str | None = None
+    stable: bool | None = None
 
     def __call__(self, points: Array) -> Array:
         return self.best.ansatz(points)
@@ -77,20 +92,58 @@ def _spanned(
 
 
 def _solve(setting: Setting, inherited: float) -> _Solution:
+    """Trains, and again from lower down for as long as that ends on a saddle."""
+    training = setting.training
+    for escapes in count():
+        setting.training = training
+        solution = _converge(setting, inherited)
+        if solution.detached or not math.isfinite(solution.best.error):
+            break
+        found = stability(setting, solution.best.ansatz)
+        if found.stable:
+            return replace(solution, stable=True)
+        objection = _UNSURE if found.stable is None else _SADDLE
+        solution = replace(solution, stable=found.stable, objection=objection)
+        if escapes == _ESCAPES or is_prescribed(setting) or not _descended(setting, found):
+            break
+    return solution
+
+
+def _descended(setting: Setting, saddle: Stability) -> bool:
+    """Whether the next training can start from where descent leads after a push."""
+    if saddle.pushed is None:
+        return False
+    setting.crowd = joined(setting.crowd, saddle.wells)
+    setting.start_from(*saddle.pushed)
+    lower = next(descents(setting), None)
+    if lower is None or not math.isfinite(lower.error) or setting.steps_left(1) <= 0:
+        return False
+    setting.start_from(saddle.pushed[0], lower.ansatz(saddle.pushed[0]))
+    return True
+
+
+def _converge(setting: Setting, inherited: float) -> _Solution:
     """`inherited` is the error that the boundary data brings, which no training can lessen."""
-    tried: list[Attempt] = []
+    tolerance, tried = setting.training.tolerance, []
     for attempt in attempts(setting):
-        whole = setting.attempt(attempt.ansatz, math.hypot(attempt.error, inherited))
-        tried.append(replace(attempt, error=whole.error, share=whole.share))
-        if attempt.relaxed and (detached := detachment(setting, attempt)):
-            return _Solution(setting, tried[-1], "stall", detached)
-        if whole.share <= setting.training.tolerance:
-            return _Solution(setting, tried[-1], "tolerance")
-        if attempt.error < inherited and attempt.share <= setting.training.tolerance:
-            return _Solution(setting, tried[-1], "stall")
-    best = min(tried, key=lambda attempt: attempt.error)
-    spent = not setting.steps_left(1) or not tried[-1].stalled
-    return _Solution(setting, best, "budget" if spent else "stall")
+        floor = math.hypot(inherited, unseen_errors(setting, attempt.ansatz)[0])
+        whole = setting.attempt(attempt.ansatz, math.hypot(attempt.error, floor))
+        best = replace(attempt, error=whole.error, share=whole.share)
+        doubt = detachment(setting, best) if math.isfinite(best.error) else None
+        if doubt and doubt.certain:
+            return _Solution(setting, best, "stall", detached=doubt.reason)
+        objection = doubt.reason if doubt and best.share <= tolerance else None
+        tried.append(_Solution(setting, best, "stall", objection=objection))
+        if best.share <= tolerance and not doubt:
+            return replace(tried[-1], stop="tolerance")
+        if objection:  # Only a closer network can settle it.
+            setting.training = replace(setting.training, tolerance=_CLOSER * best.share)
+        beyond_reach = attempt.share <= tolerance or floor * best.share > tolerance * best.error
+        if attempt.error < floor and beyond_reach:
+            return tried[-1]
+    spent = not setting.steps_left(1) or not tried[-1].best.stalled
+    closest = min(tried, key=lambda solution: solution.best.error)
+    return replace(closest, stop="budget" if spent else "stall")
 
 
 def _on_edges(setting: Setting) -> _Solution:
@@ -109,19 +162,33 @@ def _summary(parts: list[_Solution], seed: int) -> TrainedSurface:
     )
     if detached := next((part.detached for part in parts if part.detached), None):
         return replace(failed, status="no_solution", reason=detached)
-    area, area_error = area_of(setting, best)
-    if not math.isfinite(best.error + area):
+    if not math.isfinite(best.error):
         return failed
-    gaps = best.ansatz(setting.rim.points) - setting.rim.heights
+    errors, largest = _error_map(parts)
+    area, area_error = area_of(setting, best, errors)
+    if not math.isfinite(area + largest):
+        return failed
+    objection = next((part.objection for part in parts if part.objection), None)
+    reason = _EDGES_ONLY if setting.walls is None else _REASONS[stop].format(error_text(best.share))
     return replace(
         failed,
-        status="ok" if stop == "tolerance" else "tolerance_not_met",
-        reason=_EDGES_ONLY if setting.walls is None else _REASONS[stop].format(best.share),
+        status="ok" if stop == "tolerance" and not objection else "tolerance_not_met",
+        stop="stall" if stop == "tolerance" and objection else stop,
+        reason=objection or reason,
         error_estimate=best.error,
         area=area,
         area_error=area_error,
-        max_error_estimate=3 * best.error + float(np.abs(gaps).max()),
-        stable=None
-        if setting.problem.density.ambient.has(setting.problem.density.height)
-        else True,
+        max_error_estimate=largest,
+        stable=parts[-1].stable,
+        error_map=errors,
     )
+
+
+def _error_map(parts: list[_Solution]) -> tuple[ErrorMap, float]:
+    """That of the last part. By the maximum principle its faces' largest error adds to its own."""
+    largest: dict[int, float] = {}
+    for part in sorted(parts, key=lambda part: part.setting.domain.dimension):
+        d = part.setting.domain.dimension
+        errors, own = error_map(part.setting, part.best, largest.get(d - 1, 0.0))
+        largest[d] = max(own, largest.get(d, 0.0))
+    return errors, own
