@@ -12,6 +12,9 @@ STATUSES = {
     "singular": "The metric degenerates, or a ray blows up, at a finite τ. The ray stops there.",
     "unresolved": "A ray ran out of steps or of precision, with no singularity in sight.",
     "not_found": "No geodesic was found between the two points.",
+    "poor_fit": "The model misses the observations by more than their noise explains.",
+    "not_converged": "The fit stopped before it settled.",
+    "unverified": "The result is given, but nothing could check it. The notes say why.",
     "past_conjugate": (
         "Neighbouring rays have met within the radius. The front is drawn, but it is no longer the "
         "metric sphere, so it has no area or volume."

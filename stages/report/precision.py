@@ -18,7 +18,7 @@ MOST_ITEMS = 20
 # Inputs and closed forms get this many digits, and what was located by a search or a mesh fewer.
 DIGITS, ROUGH_DIGITS = 12, 7
 
-_ERROR_NAMES = {"probes": "probe_errors", "value": "std"}
+_ERROR_NAMES = {"probes": "probe_errors", "end": "end_errors", "value": "std"}
 _ROUGH = re.compile(r"(valid|conjugate)_radius|mesh_coordinate_\w+|\w+_at")
 # These are errors themselves, and are read for their size alone.
 _SIZES = re.compile(
@@ -26,7 +26,7 @@ _SIZES = re.compile(
     rf"|misfit( in .*)?|{'|'.join(QUARTILES)}"
 )
 # A curve's `error_estimate` is a share of these.
-_ALONG_A_CURVE = re.compile(r"(.* )?(end|velocity)|length|tau")
+_ALONG_A_CURVE = re.compile(r"(.* )?(end|velocity)|end_velocity|length|tau")
 
 
 def shown(value: Any, name: str = "", error: Any = None, plus_minus: bool = False) -> str:
@@ -117,12 +117,16 @@ def _error_in_row(
 ) -> Any:
     if table == "geodesics":
         return _error_beside({**row, "error_estimate": values.get("error_estimate")}, column)
+    if table == "geodesic_ends" and row["method"] == "baseline":
+        errors = (None, values["tau_error"], *values["end_errors"])
+        return dict(zip(row, errors))[column]
     if table in ("geodesic_ends", "geodesic_curve") and column != "tau":
-        method = row["method"] if table == "geodesic_ends" else column.rpartition(" ")[2]
-        if method.startswith("pinn"):
-            return values["pinn"]["rmse"]
-        error = _error_beside(values, "end")
-        return None if error is None else float(np.max(error))
+        if column.endswith(" baseline"):
+            point = [cell for name, cell in row.items() if name.endswith(" baseline")]
+            return _share_of(point, values["error_estimate"])
+        return values.get("pinn", {}).get("rmse")
+    if table == "rays" and column.endswith(" end") and math.isfinite(row["end_error"]):
+        return row["end_error"]
     return _error_beside(row, column)
 
 

@@ -34,7 +34,7 @@ def test_an_interval_holds_the_truth():
 
 def test_a_curves_relative_error_rounds_its_numbers():
     geodesic = {"length": 244.948974278, "tau": 2.0, "end": [1 / 3, 2], "error_estimate": 1e-5}
-    texts = dict(shown_values(geodesic | {"end_error": 0.03}))
+    texts = dict(shown_values(geodesic | {"end_errors": [0.03, 0]}))
     assert (texts["length"], texts["tau"], texts["end"]) == ("244.9490", "2", "(0.333, 2)")
 
 
