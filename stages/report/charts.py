@@ -48,7 +48,8 @@ def logarithmic(plot: Axes, values: Array, axis: str = "y") -> None:
     if not positive.size:
         return
     low, high = math.floor(np.log10(positive.min())), math.floor(np.log10(positive.max())) + 1
-    plot.set(**{f"{axis}scale": "log", f"{axis}lim": (10.0**low, 10.0 ** min(high, 308))})
+    # The limits come first: `values` may be those of several plots, and this one's all zero.
+    plot.set(**{f"{axis}lim": (10.0**low, 10.0 ** min(high, 308)), f"{axis}scale": "log"})
     scale = plot.yaxis if axis == "y" else plot.xaxis
     scale.set_major_locator(LogLocator(numticks=7))
     scale.set_minor_locator(NullLocator())

@@ -12,6 +12,7 @@ STATUSES = {
     "singular": "The metric degenerates, or a ray blows up, at a finite τ. The ray stops there.",
     "unresolved": "A ray ran out of steps or of precision, with no singularity in sight.",
     "not_found": "No geodesic was found between the two points.",
+    "undetermined": "The observations don't fix one of the unknowns. The notes say which.",
     "poor_fit": "The model misses the observations by more than their noise explains.",
     "not_converged": "The fit stopped before it settled.",
     "unverified": "The result is given, but nothing could check it. The notes say why.",

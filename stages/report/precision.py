@@ -20,9 +20,10 @@ DIGITS, ROUGH_DIGITS = 12, 7
 
 _ERROR_NAMES = {"probes": "probe_errors", "end": "end_errors", "value": "std"}
 _ROUGH = re.compile(r"(valid|conjugate)_radius|mesh_coordinate_\w+|\w+_at")
-# These are errors themselves, and are read for their size alone.
+# These are read for their size alone. An error is rounded up, so that it still covers the truth.
+_ERRORS = re.compile(r"(\w+_)?(errors?|error_estimate|std)")
 _SIZES = re.compile(
-    r"(\w+_)?(errors?|error_estimate|rmse|mae|std|loss|drift|change|disagreement|noise)"
+    r"(\w+_)?(rmse|mae|loss|drift|change|disagreement|noise)"
     rf"|misfit( in .*)?|{'|'.join(QUARTILES)}"
 )
 # A curve's `error_estimate` is a share of these.
@@ -45,8 +46,10 @@ def shown(value: Any, name: str = "", error: Any = None, plus_minus: bool = Fals
         return UNDEFINED
     if isinstance(error, float) and error > 0:
         return (with_error if plus_minus else rounded)(value, error)
+    if _ERRORS.fullmatch(name):
+        return error_text(value)
     if _SIZES.fullmatch(name):
-        return "-" * (value < 0) + error_text(abs(value))
+        return f"{value:.1e}" if value else "0"
     return f"{value:.{ROUGH_DIGITS if _ROUGH.fullmatch(name) else DIGITS}g}"
 
 

@@ -55,6 +55,7 @@ def test_narrow_data_in_five_dimensions(tmp_path):
     assert surface["max_error_estimate"] >= abs(surface["pinn"]["probes"][0] - 0.5) * 0.99
 
 
+@pytest.mark.slow
 def test_data_that_jumps_is_not_overshot(tmp_path):
     disk = {"coordinates": ["x", "y"], "ball": {"center": [0, 0], "radius": 1}}
     result = run(

@@ -23,7 +23,7 @@ def test_a_value_is_rounded_by_the_error_beside_it():
     texts = dict(shown_values({"surface": SURFACE, "fit": fit}))
     assert (texts["surface.area"], texts["surface.area_error"]) == ("6.1588", "9.3e-03")
     assert texts["surface.probes"] == "(0.1235, 0.66666667)"
-    assert (texts["fit.parameters.M.value"], texts["fit.noise.r"]) == ("1.001", "1.3e-02")
+    assert (texts["fit.parameters.M.value"], texts["fit.noise.r"]) == ("1.001", "1.2e-02")
 
 
 def test_an_interval_holds_the_truth():
