@@ -284,7 +284,9 @@ class Refinement:
     def _result(self, status: Status, stop: Stop, reason: str) -> SplineSurface:
         domain, found = self.problem.domain, status in ("ok", "tolerance_not_met")
         # Moving the boundary by δ changes the area by at most δ for each unit of boundary.
-        inherited = self.request.inherited * sum(map(domain.face_area, domain.faces))
+        inherited = (self.request.inherited + self.accuracy.noise) * sum(
+            map(domain.face_area, domain.faces)
+        )
         errors = self._cell_errors() if found else None
         return SplineSurface(
             chart=self.pullback.chart,

@@ -91,3 +91,15 @@ def searching_points(domain, count=20_000):
 def point_errors(surface, exact, points):
     truth = compile_formulas(COORDINATES[: surface.domain.dimension], exact)(points)
     return np.abs(surface(points) - truth)
+
+
+def bump(center, width):
+    return sympy.exp(-sum((t - c) ** 2 for t, c in zip(COORDINATES, center)) / width**2)
+
+
+def held_by_a_source(domain, solution):
+    """The problem whose source makes this graph its solution."""
+    at = COORDINATES[: domain.dimension]
+    density = sqrt(1 + sum(solution.diff(t) ** 2 for t in at))
+    source = -sum((solution.diff(t) / density).diff(t) for t in at)
+    return film(domain, solution, source.replace(sympy.DiracDelta, lambda *_: sympy.S.Zero))
