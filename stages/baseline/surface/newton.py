@@ -72,8 +72,11 @@ def minimize(energy: Energy, start: Array, goal: Goal) -> Minimum:
         step, damped = _descent(solver, energy.hessian(state, dual), -gradient)
         if step is None or (damped and -np.vdot(gradient, step) <= state.noise):
             break  # The second is a saddle, which no damped step leaves.
+        # A step that flattens a thin fin is short, but shows in the share of the area it saves.
+        saving = -np.vdot(gradient, step) / state.area * np.ptp(coefficients)
+        size = max(energy.rms(energy.values(step)), float(saving))
         # A damped step is short however far the minimum is, so it never counts as progress.
-        sizes.append(max([energy.rms(energy.values(step)), *(sizes[-1:] if damped else [])]))
+        sizes.append(max([size, *(sizes[-1:] if damped else [])]))
         last, whole = step, energy.state(coefficients + step)
         found = _backtrack(energy, state, whole, coefficients, step, gradient, bearable)
         if found is None:

@@ -12,7 +12,7 @@ from stages.baseline.surface.data import Data, faces, transfer
 from stages.baseline.surface.detachment import Gap, lasting_gap, measure_gap, wall_shapes
 from stages.baseline.surface.energy import Energy
 from stages.baseline.surface.grids import first_grid, halve, next_grid
-from stages.baseline.surface.hidden import resolve
+from stages.baseline.surface.hidden import VISIBLE_SHARE, resolve
 from stages.baseline.surface.newton import Goal, Minimum, minimize
 from stages.baseline.surface.patches import find_patches, folded
 from stages.baseline.surface.results import Level, SplineSurface, Status, Stop
@@ -142,7 +142,10 @@ class Refinement:
             change = max(_FIRST_CHANGE * self.spread, self.hidden.rms)
         allowed = _HIDDEN_SHARE * max(self.accuracy.attainable, change)
         chosen = self.unresolved | self.hidden.weightiest(allowed)
-        return resolve(axes, self.hidden, chosen, grids_to_come=1 if self.levels else 2)
+        # What is large gets cells of its own width, so that it isn't merely seen.
+        widths = self.hidden.widths * np.where(self.unresolved, VISIBLE_SHARE, 1)[:, None]
+        wanted = replace(self.hidden, widths=widths)
+        return resolve(axes, wanted, chosen, grids_to_come=1 if self.levels else 2)
 
     def _following_wires(self, axes: Axes) -> Axes:
         if not self.request.wire_frame:

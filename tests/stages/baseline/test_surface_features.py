@@ -45,9 +45,9 @@ def test_a_line_load_that_no_graph_bears_has_no_solution():
 def test_a_point_load():
     far_field = 5e-5 * log(2 / sqrt((x - 0.31) ** 2 + (y - 0.17) ** 2))
     surface = solve_surface(film(cube(2, -1, 1), far_field, 1e4 * bump((0.31, 0.17), 1e-4)), 1e-5)
-    assert surface.status == "ok"
-    heights = surface(np.array([[0.31, 0.17], [0.41, 0.17]]))
-    assert heights == pytest.approx([5.12453e-4, 1.49787e-4], rel=1e-4)
+    points, heights = np.array([[0.31, 0.17], [0.41, 0.17]]), [5.12453e-4, 1.49787e-4]
+    assert_right(surface, points, heights, slack=5e-10)
+    assert surface(points) == pytest.approx(heights, rel=1e-4)
 
 
 def test_a_load_that_breaks_the_symmetry_between_the_samples_is_not_mirrored():
