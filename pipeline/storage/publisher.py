@@ -10,11 +10,13 @@ import os
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import chain, count
 from pathlib import Path
 
 from pipeline.layout import Folders
+from pipeline.names import folded
 from pipeline.storage.manifest import Record, read_manifest
 from pipeline.storage.renaming import Move, move_all, remove_empty_folders
 from pipeline.storage.sources import digest, recall_summaries, saved_summaries
@@ -114,7 +116,7 @@ class Publisher:
         wanted = {file.target: file for record in current for file in self._files(record)}
         incoming = [file for file in wanted.values() if self._hash(file.target) != file.hash]
         staying = wanted.keys() - {file.target for file in incoming}
-        known = [file for record in self._records for file in self._files(record)]
+        known = _respelt([f for record in self._records for f in self._files(record)], wanted)
         ours = {(file.target, file.hash): file for file in known}
         moves: list[Move] = []
         kept: list[tuple[Path, Path]] = []
@@ -201,6 +203,20 @@ class Publisher:
         for root in (self._folders.results, self._folders.states):
             shutil.rmtree(root / _BOOKS / _PENDING, ignore_errors=True)
             remove_empty_folders(root / _BOOKS, root.parent)
+
+
+def _respelt(files: list[_File], wanted: dict[Path, _File]) -> list[_File]:
+    """Where case doesn't count, an earlier file may be a wanted one under another spelling."""
+    twins = {folded(str(target)): file for target, file in wanted.items()}
+
+    def respelt(file: _File) -> _File:
+        twin = twins.get(folded(str(file.target)), file)
+        with suppress(OSError):
+            if twin.relative != file.relative and twin.target.samefile(file.target):
+                return replace(file, relative=twin.relative)
+        return file
+
+    return list(map(respelt, files))
 
 
 def _place_to_keep(file: _File, taken: list[Path]) -> Path:

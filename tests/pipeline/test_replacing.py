@@ -115,3 +115,16 @@ def test_moves_that_cannot_be_undone_are_not_called_unchanged(tmp_path):
     with pytest.raises(OSError, match=r"third: .*first couldn't be put back"):
         move_all(moves)
     assert second.read_text() == "2"
+
+
+def test_a_parameter_may_change_its_case_where_folders_ignore_case(tmp_path):
+    def run(name, out):
+        metric = {"coordinates": ["x", "y"], "line_element": f"dx^2 + {name} x^2 dy^2"}
+        study = {"parameters": {name: 1}, "metric": metric, "sweep": {f"parameters.{name}": [2]}}
+        return pipeline.run(study, out, until="metrics").folder / "members"
+
+    members = run("M", tmp_path)
+    if not (members / "m=2").exists():  # It does on Windows and macOS.
+        (members / "m=2").symlink_to("M=2")
+    assert contents(run("m", tmp_path) / "m=2") == contents(run("m", tmp_path / "cold") / "m=2")
+    assert not (members.parent / "kept").exists()
