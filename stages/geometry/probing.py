@@ -9,7 +9,7 @@ from stages.geometry.derivatives import UNKNOWN_FUNCTIONS, distinct_nodes
 from stages.geometry.intervals import DIGITS, Intervals
 from stages.geometry.tensors import Tensors
 from stages.numerics.compiled import compile_formulas
-from stages.numerics.features import indicator_values, partition
+from stages.numerics.features import partition
 from stages.numerics.indicators import indicators
 from stages.problem.arrays import Array
 from stages.problem.geodesics import Metric
@@ -46,7 +46,7 @@ def layer_tensors(metric: Metric, defined: str) -> tuple[list[Tensors], bool]:
 
     def depths(points: Array) -> Array:
         """How many widths each point is from the middle of each layer."""
-        return np.nan_to_num(np.abs(indicator_values(found, points)[:, layers]), posinf=np.inf)
+        return np.nan_to_num(np.abs(found.at(points)[:, layers]), posinf=np.inf)
 
     for reach in _REACHES:
         if depths(points).sum(axis=1).min() < _VISIBLE:

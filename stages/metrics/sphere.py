@@ -8,6 +8,7 @@ import numpy as np
 from stages.baseline.sphere.results import Event, Fault, Fronts, Grid, Integrals, Measures
 from stages.metrics.results import MEASURES, Section, Table
 from stages.numerics.compiled import compile_formulas
+from stages.numerics.digits import rounded, with_error
 from stages.numerics.simplices import boundary_area, enclosed_volume
 from stages.problem.arrays import Array
 from stages.problem.domains import unit_sphere_area
@@ -18,7 +19,7 @@ WHAT_HAPPENS: dict[Fault, str] = {
     "overlapping": "the front meets itself",
     "left_domain": "the front reaches the edge of the stated domain",
     "singular": "the front reaches a place where the metric, or its chart, is singular",
-    "unresolved": "a ray can't be followed further in double precision",
+    "unresolved": "the search runs out of double precision, of steps, or of room for narrow features",
 }
 
 
@@ -34,8 +35,9 @@ def sphere_section(
     ends = np.concatenate([block.points[:, -1] for block in blocks])
     stopped = sum(int(np.count_nonzero(block.status)) for block in blocks)
     closed = n <= 3 and not stopped
+    converged = integrals is not None and integrals.converged
     values: dict[str, Any] = {
-        "status": first.fault if first else "ok",
+        "status": first.fault if first else "ok" if converged else "tolerance_not_met",
         "radius": sphere.radius,
         "valid_radius": first.radius if first else sphere.radius,
         "invalid_at": first.point if first else None,
@@ -78,16 +80,18 @@ def _names(dimension: int) -> tuple[str, str]:
 
 def _headline(values: dict[str, Any], dimension: int) -> tuple[tuple[str, str], ...]:
     status = values["status"]
-    if status == "ok":
-        rows = [("sphere", f"ok at radius {values['radius']:g}")]
+    if values["invalid_at"] is None:
+        rows = [("sphere", f"{status} at radius {values['radius']:g}")]
     else:
         rows = [("sphere", f"{status} from radius {values['valid_radius']:.7g}")]
     if values["conjugate_radius"] is not None:
         rows.append(("conjugate radius", f"{values['conjugate_radius']:.8g}"))
     for key, name in zip(MEASURES, _names(dimension)):
         if values[key] is not None:
-            change = round(values[f"{key}_difference_percent"], 8) + 0.0  # Never "-0".
-            size = f"{values[key]:.12g} ± {values[f'{key}_error']:.1e}"
+            error, change = values[f"{key}_error"], values[f"{key}_difference_percent"]
+            change_error = 100 * error / values[f"euclidean_{key}"]
+            change = 0.0 if abs(change) <= change_error else float(rounded(change, change_error))
+            size = with_error(values[key], error)
             rows.append((name, f"{size}  ({change:+.4g}% from Euclidean)"))
     return tuple(rows)
 
@@ -122,7 +126,11 @@ def _notes(metric: Metric, measures: Measures, stopped: int) -> Iterator[str]:
             "front is still drawn; the ball and the curves against radius stop just short of it."
         )
     elif measures.integrals and not measures.integrals.converged:
-        yield f"The {subject} fall short of the tolerance: see their estimated errors."
+        yield (
+            f"The {subject} fall short of the tolerance, for lack of rays or of double precision: see "
+            "their estimated errors. A conjugate point behind a feature too narrow to resolve "
+            "could have been missed."
+        )
     if stopped:
         yield f"Rays that stopped early ({stopped:,}) are drawn where they stopped, and marked."
     if metric.dimension > 3:

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 import numpy as np
 import sympy
 
-from stages.numerics.compiled import interpreter, numpy_operation
 from stages.numerics.indicators import Indicators, distance, indicators
 from stages.numerics.intervals import Interval, enclose, magnitudes
 from stages.numerics.tangents import tangent_program
@@ -84,16 +83,7 @@ def partition(
 
 
 def indicator_values(found: Indicators, points: Array) -> Array:
-    """The indicators (…, m) at points (…, d): NaN where one is out of use."""
-    count = len(found.kinds)
-    with np.errstate(all="ignore"):
-        outputs = interpreter(found.program, numpy_operation, np.float64)(
-            *np.moveaxis(points, -1, 0)
-        )
-    values = np.empty((*points.shape[:-1], count))
-    for column in range(count):
-        values[..., column] = np.where(outputs[count + column], outputs[column], np.nan)
-    return values
+    return found.at(points)
 
 
 class _Search:
@@ -187,7 +177,8 @@ class _Search:
         for column in np.flatnonzero((self.spent > self.budget) | exhausted):
             self.spent[column] = min(self.spent[column], self.budget + 1)
             hiding = np.flatnonzero(divisible[:, column] & ~lone[:, column])
-            nearest = hiding[np.argsort(nearness[hiding, column], kind="stable")[:_BEAM]]
+            # Where several features cross there may be one that none of them shows alone.
+            nearest = hiding[np.lexsort([nearness[hiding, column], -rough[hiding].sum(1)])[:_BEAM]]
             wanted[:, column] = False
             wanted[nearest, column] = self.kinds[column] != "wave"
         lengths = np.where(wanted, np.take_along_axis(sides / self.sides, axes, axis=1), 0)

@@ -8,17 +8,21 @@ underflowed. A region or a step is resolved if no indicator changes there by muc
 `distance`.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from math import inf, pi
 from typing import Literal
 
+import numpy as np
 import sympy
 
+from stages.numerics.compiled import interpreter, numpy_operation
 from stages.numerics.program import Program, flatten
 from stages.numerics.tangents import tangent_program
 from stages.numerics.tape import Number, Value, apply, record, replay, where
+from stages.problem.arrays import Array
+from stages.problem.continuation import Outweighed, Snapped
 
 Kind = Literal["pole", "switch", "layer", "wave"]
 """At u = 0 lies a pole or a branch point, a change of case, or a layer about one unit wide. A wave
@@ -46,6 +50,17 @@ class Indicators:
     kinds: tuple[Kind, ...]
     continuous: tuple[bool, ...]
 
+    def alone(self, index: int) -> Callable[[Array], Array]:
+        """One indicator, whether in use or not, as a map from points (…, d) to (…)."""
+        program = record(lambda x: [replay(self.program, x)[index]], self.program.inputs)
+        evaluate = _on_arrays(program)
+        return lambda points: evaluate(points)[..., 0]
+
+    def at(self, points: Array) -> Array:
+        """The indicators (…, m) at points (…, d): NaN where one is out of use."""
+        count, outputs = len(self.kinds), _on_arrays(self.program)(points)
+        return np.where(outputs[..., count : 2 * count], outputs[..., :count], np.nan)
+
 
 def distance(kind: Kind, size: Number) -> Number:
     """How far an indicator of this absolute value is from its operation's singularity."""
@@ -54,7 +69,7 @@ def distance(kind: Kind, size: Number) -> Number:
 
 @lru_cache(maxsize=64)
 def indicators(symbols: tuple[sympy.Symbol, ...], formulas: tuple[sympy.Expr, ...]) -> Indicators:
-    program = flatten(symbols, formulas, largest_unrolled=_HIGH_POWER - 1)
+    program = flatten(symbols, [*map(_as_typed, formulas)], largest_unrolled=_HIGH_POWER - 1)
     found: dict[tuple[Kind, Number], Number] = {}
 
     def trace(inputs: list[Number]) -> list[Number]:
@@ -171,6 +186,25 @@ class _Graph:
                 yield from self._factors(operand)
         elif slot not in self.exponential:
             yield self.values[slot]
+
+
+def _as_typed(formula: sympy.Expr) -> sympy.Expr:
+    """The formula without the cases that only mend its rounding at the rim of its domain."""
+    formula = sympy.sympify(formula, strict=True).replace(
+        Snapped, lambda _, *terms: sympy.Add(*terms)
+    )
+    return formula.replace(Outweighed, lambda logarithm, _: logarithm)
+
+
+def _on_arrays(program: Program) -> Callable[[Array], Array]:
+    run = interpreter(program, numpy_operation, np.float64)
+
+    def evaluate(points: Array) -> Array:
+        inputs = np.moveaxis(points, -1, 0)
+        with np.errstate(all="ignore"):
+            return np.stack(np.broadcast_arrays(*run(*inputs), inputs[0]), axis=-1)[..., :-1]
+
+    return evaluate
 
 
 def _both(a: Number, b: Number) -> Number:

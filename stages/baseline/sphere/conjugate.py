@@ -31,10 +31,10 @@ def first_conjugate(rays: ExponentialMap, scouts: Scouts) -> Event | None:
     """The nearest conjugate point within the scouts' horizon, between their rays too."""
     horizon = scouts.radii[-1]
     limit = horizon * (1 + ACCURACY)
-    radii = resolving_radii(rays, scouts.directions, horizon)
+    radii = resolving_radii(rays, scouts.directions, horizon, scouts.extra)
     values = conjugate_radii(rays, scouts.directions, radii)
     if values.min() < horizon / 4:  # Then the radii may have been too far apart.
-        radii = resolving_radii(rays, scouts.directions, 2 * values.min())
+        radii = resolving_radii(rays, scouts.directions, 2 * values.min(), scouts.extra)
         values = conjugate_radii(rays, scouts.directions, radii)
 
     with np.errstate(invalid="ignore"):
@@ -79,11 +79,11 @@ def _most_certain(rays: ExponentialMap, directions: Array, radii: Array) -> tupl
     return directions[best], float(values[0, best])
 
 
-def resolving_radii(rays: ExponentialMap, directions: Array, horizon: float) -> Array:
+def resolving_radii(rays: ExponentialMap, directions: Array, horizon: float, extra: Array) -> Array:
     sample = directions[:: max(len(directions) // 64, 1)]
     steps = rays.with_tolerance(COARSE).trace(sample, np.array([horizon]), jacobi=True).steps
     count = np.clip(RADII_PER_STEP * np.median(steps), RADII, MOST_RADII)
-    return scouting_radii(horizon, rays.guards, int(count))
+    return scouting_radii(horizon, extra, int(count))
 
 
 def conjugate_radii(rays: ExponentialMap, directions: Array, radii: Array) -> Array:

@@ -6,8 +6,7 @@ By Gauss's lemma the gradient of d²/2 at a ray's point is τ g v, and Jacobi fi
 import numpy as np
 
 from stages.baseline.sphere.directions import spacing, spread
-from stages.baseline.sphere.exponential import differential
-from stages.baseline.sphere.fronts import guarded_rays
+from stages.baseline.sphere.exponential import ExponentialMap, differential
 from stages.baseline.sphere.results import DistanceSamples, Measures
 from stages.problem.geodesics import Metric, Sphere
 
@@ -23,7 +22,7 @@ def sample_distance(
     """Within the sphere or, after an event, within the part that is still a metric ball."""
     if not (radius := measures.ball_radius):
         return None
-    rays, n = guarded_rays(metric, sphere, tolerance, measures), metric.dimension
+    rays, n = ExponentialMap(metric, sphere.center, tolerance), metric.dimension
     shares = np.arange(1, SHELLS + 1) / SHELLS
     counts = 2 * (OUTER_DIRECTIONS / 2 * shares**2).astype(int)
     # In opposite pairs, so that a symmetric ball gets symmetric slices.

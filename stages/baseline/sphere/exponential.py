@@ -4,7 +4,6 @@ Directions are unit vectors (m, n) in a g-orthonormal frame at the centre.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -25,13 +24,10 @@ STEP_BUDGET = 20_000
 
 
 class ExponentialMap:
-    """Rays from `center`. Each also steps on the `guards`: radii at which the metric is sharp."""
+    """Unit-speed geodesics from `center`."""
 
-    def __init__(
-        self, metric: Metric, center: Array, tolerance: float, guards: Array | None = None
-    ) -> None:
+    def __init__(self, metric: Metric, center: Array, tolerance: float) -> None:
         self.metric, self.center, self.tolerance = metric, center, tolerance
-        self.guards = np.empty(0) if guards is None else guards
         self.dimension = metric.dimension
         self.components = compile_formulas(metric.coordinates, metric.matrix)
         try:
@@ -60,32 +56,26 @@ class ExponentialMap:
         if jacobi:
             turns = tangents(directions) @ self.frame.T
             variations = np.concatenate([np.zeros_like(turns), turns], axis=-1)
-        radii = np.broadcast_to(radii, (len(directions), radii.shape[-1]))
-        guards = np.minimum(self.guards[self.guards < radii.max()], radii[:, -1:])
-        merged = np.concatenate([radii, guards], axis=1)
-        order = np.argsort(merged, axis=1, kind="stable")
-        taus = np.take_along_axis(merged, order, axis=1)
         velocities = directions @ self.frame.T
-        traces = trace(
+        return trace(
             self.metric,
             self.center,
             velocities,
-            taus,
+            radii,
             self.tolerance,
             variations,
             budget=STEP_BUDGET,
         )
-        return _only(traces, order < radii.shape[1]) if guards.size else traces
 
     def event(self, fault: Fault, direction: Array, radius: float) -> Event:
         point = self.trace(direction[None], np.array([radius])).ends[0]
         return Event(fault, radius, direction, point)
 
     def with_tolerance(self, tolerance: float) -> "ExponentialMap":
-        return ExponentialMap(self.metric, self.center, tolerance, self.guards)
+        return ExponentialMap(self.metric, self.center, tolerance)
 
     def chunks(self, rays: int, radii: int) -> list[slice]:
-        size = max(SAMPLES_PER_CHUNK // (radii + len(self.guards)), 1)
+        size = max(SAMPLES_PER_CHUNK // radii, 1)
         return [slice(start, start + size) for start in range(0, rays, size)]
 
     def points(self, directions: Array, radii: Array) -> Array:
@@ -135,13 +125,3 @@ def _orthonormalized(g: Array, fields: Array, rates: Array) -> tuple[Array, Arra
         current /= length
         later -= (later[0] @ lowered.mT / length) * current
     return both[0], both[1]
-
-
-def _only(traces: Traces, kept: Mask) -> Traces:
-    """The samples that `kept` (m, k) marks, equally many for each ray."""
-    names = ("taus", "points", "velocities", "fields", "field_rates")
-    arrays = {name: getattr(traces, name) for name in names}
-    count = int(kept[0].sum())
-    return replace(
-        traces, **{name: a[kept].reshape(len(a), count, *a.shape[2:]) for name, a in arrays.items()}
-    )

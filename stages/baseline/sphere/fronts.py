@@ -28,7 +28,7 @@ LOCUS_DIRECTIONS = {2: 1024, 3: 3000}
 def trace_grid(
     metric: Metric, sphere: Sphere, tolerance: float, measures: Measures | None, grid: Grid
 ) -> Fronts:
-    rays = guarded_rays(metric, sphere, tolerance, measures)
+    rays = ExponentialMap(metric, sphere.center, tolerance)
     return _fronts(rays, grid.directions, np.array([sphere.radius]))
 
 
@@ -42,7 +42,7 @@ def trace_block(
     stop: int,
 ) -> Fronts:
     """The front at the vertices from `start` to `stop` of the polar grid with these `counts`."""
-    rays = guarded_rays(metric, sphere, tolerance, measures)
+    rays = ExponentialMap(metric, sphere.center, tolerance)
     radii = np.array([sphere.radius])
     rings, columns = polar_indices(counts, start, stop)
 
@@ -72,7 +72,7 @@ def trace_layers(
     """Fronts at even steps of the radius, on a grid or on a thinned polar one of these counts."""
     if not isinstance(grid, Grid):
         grid = polar_grid(thinned(grid, LAYER_DIRECTIONS), metric.dimension)
-    rays = guarded_rays(metric, sphere, tolerance, measures)
+    rays = ExponentialMap(metric, sphere.center, tolerance)
     return Layers(
         grid, _fronts(rays, grid.directions, np.linspace(0, sphere.radius, LAYERS + 1)[1:])
     )
@@ -84,7 +84,7 @@ def trace_ball(
     """Fronts as far as their radius is the distance from the centre."""
     if not (radius := measures.ball_radius):
         return None
-    rays = guarded_rays(metric, sphere, tolerance, measures)
+    rays = ExponentialMap(metric, sphere.center, tolerance)
     if grid is None:
         directions = spread(BALL_DIRECTIONS[metric.dimension], metric.dimension)
         grid = Grid(rays.to_chart(directions), hull_cells(directions))
@@ -97,22 +97,18 @@ def trace_locus(
     """The conjugate points within the radius. The last is the nearest, and belongs to no cell."""
     if measures.conjugate is None:
         return None
-    rays = guarded_rays(metric, sphere, tolerance, measures)
+    rays = ExponentialMap(metric, sphere.center, tolerance)
     drawn = min(metric.dimension, 3)
     even = spread(LOCUS_DIRECTIONS[drawn], drawn)
     directions = padded(even, metric.dimension)
-    radii = conjugate_radii(rays, directions, resolving_radii(rays, directions, sphere.radius))
+    radii = conjugate_radii(
+        rays, directions, resolving_radii(rays, directions, sphere.radius, measures.guards)
+    )
     within = radii <= sphere.radius * (1 + INTERPOLATION_FACTOR * tolerance)
     points = np.full(directions.shape, np.nan)
     points[within] = rays.points(directions[within], radii[within, None])[:, 0]
     radii = np.append(np.where(within, radii, np.nan), measures.conjugate.radius)
     return Locus(hull_cells(even), np.vstack([points, measures.conjugate.point]), radii)
-
-
-def guarded_rays(
-    metric: Metric, sphere: Sphere, tolerance: float, measures: Measures | None
-) -> ExponentialMap:
-    return ExponentialMap(metric, sphere.center, tolerance, measures.guards if measures else None)
 
 
 def _fronts(rays: ExponentialMap, vectors: Array, radii: Array) -> Fronts:

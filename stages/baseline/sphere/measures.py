@@ -10,7 +10,7 @@ from stages.baseline.sphere.patches import IrregularRaysError
 from stages.baseline.sphere.quadrature import integrate
 from stages.baseline.sphere.results import TIE, Event, Fault, Integrals, Measures
 from stages.baseline.sphere.scouts import scout
-from stages.baseline.sphere.spots import Spot, guard_radii, narrow
+from stages.baseline.sphere.spots import Spot, narrow, spot_radii
 from stages.problem.arrays import Array
 from stages.problem.geodesics import Metric, Sphere
 
@@ -32,6 +32,8 @@ PRECEDENCE: tuple[Fault, ...] = (
 )
 SEARCHES = 3
 MOST_HINTS = 64
+# The search's cost grows as the square of the number of spots. From the next on, it is unresolved.
+MOST_SPOTS = 64
 
 
 def measure(metric: Metric, sphere: Sphere, tolerance: float) -> Measures:
@@ -39,36 +41,38 @@ def measure(metric: Metric, sphere: Sphere, tolerance: float) -> Measures:
     target = tolerance * (TARGET_FACTOR if metric.dimension <= 4 else HIGH_DIMENSION_FACTOR)
     hints = np.empty((0, metric.dimension))
     for _ in range(SEARCHES):
-        rays, first, conjugate, spots = _search(rays, sphere.radius, hints)
+        first, conjugate, spots = _search(rays, sphere.radius, hints)
+        guards = spot_radii(spots, sphere.radius)
         try:
             integrals = _integrals(rays, sphere.radius, first, spots, target)
             smooth = not (first or spots) and integrals is not None and integrals.converged
-            return Measures(first, conjugate, integrals, rays.guards, smooth)
+            return Measures(first, conjugate, integrals, guards, smooth)
         except IrregularRaysError as error:
             hints = np.concatenate([hints, error.directions[:MOST_HINTS]])
     first = first or _first_irregular(rays, hints[-1], sphere.radius)
-    return Measures(first, conjugate, None, rays.guards, smooth=False)
+    return Measures(first, conjugate, None, guards, smooth=False)
 
 
 def _search(
     rays: ExponentialMap, radius: float, hints: Array
-) -> tuple[ExponentialMap, Event | None, Event | None, list[Spot]]:
-    """The rays, now guarded; the first event; the first conjugate point; and the spots."""
+) -> tuple[Event | None, Event | None, list[Spot]]:
+    """The first event, the first conjugate point, and the spots."""
     scouts = scout(rays, radius, hints)
     events, spots = find_obstacles(rays, scouts)
-    if spots := narrow(spots, radius):
-        rays = ExponentialMap(rays.metric, rays.center, rays.tolerance, guard_radii(spots, radius))
+    spots, dropped = (found := narrow(spots, radius))[:MOST_SPOTS], found[MOST_SPOTS:]
+    if spots:
         hints = np.concatenate([hints, *(spot.directions_near() for spot in spots)])
         # A spot may hold a wall or singularity too small to have shown before.
-        scouts = scout(rays, radius, hints)
+        scouts = scout(rays, radius, hints, spot_radii(spots, radius))
         events = find_obstacles(rays, scouts)[0]
+    events += [rays.event("unresolved", spot.direction, spot.radius) for spot in dropped[:1]]
     if conjugate := first_conjugate(rays, scouts):
         events.append(conjugate)
     first = _earliest(events)
     # On a round sphere every loop ties with the conjugate point, which then is the event.
     regular = radius if first is None else first.radius * (1 - TIE)
     overlap = first_overlap(rays, regular, hints) if regular else None
-    return rays, overlap or first, conjugate, spots
+    return overlap or first, conjugate, spots
 
 
 def _earliest(events: list[Event]) -> Event | None:

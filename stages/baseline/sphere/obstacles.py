@@ -6,6 +6,7 @@ import numpy as np
 
 from stages.baseline.rays.results import Status
 from stages.baseline.sphere.exponential import ExponentialMap
+from stages.baseline.sphere.kinks import is_rough, kinks_between
 from stages.baseline.sphere.pursuit import ACCURACY, Find, Pursuit, heights, pursue
 from stages.baseline.sphere.results import TIE, Event, Fault
 from stages.baseline.sphere.scouts import Scouts
@@ -15,13 +16,12 @@ from stages.problem.arrays import Array, Indices
 
 # Beside a zero, log|witness| differs by more than this between neighbouring samples.
 UNRESOLVED = 0.3
-STARTS_PER_FRONT, STARTS = 6, 48
+# Basins are pursued in batches: first this many, and then twice as many each time.
+FIRST_BATCH = 6
 # Far from a zero as a pursuit's accuracy goes, and close to it as the metric goes.
 NEARBY = 1e-3
 # Around a small patch of a piecewise metric, lengths are judged against this many of its widths.
 CHORDS = 10
-# A smaller jump in g, or in its change over such a length, is taken for rounding.
-SLIGHTEST_JUMP = 1e-7
 STOPS: dict[int, Fault] = {
     Status.LEFT_DOMAIN: "left_domain",
     Status.SINGULAR: "singular",
@@ -37,7 +37,9 @@ def find_obstacles(rays: ExponentialMap, scouts: Scouts) -> tuple[list[Event], l
     def limit() -> float:
         return min([horizon, *(event.radius * (1 + TIE) for event in events)])
 
-    for witness in witnesses(rays, horizon):
+    for witness in witnesses(rays, horizon, scouts.points):
+        if witness.kind == "switch":
+            events += _first_kink(rays, witness, scouts)
         for find in _finds(rays, witness, scouts, limit):
             direction, radius, width = find.direction, find.radius, find.width
             if not width:
@@ -48,7 +50,7 @@ def find_obstacles(rays: ExponentialMap, scouts: Scouts) -> tuple[list[Event], l
                     continue
                 radius, width = radius + chord / 2, chord / 2
             # Only a part of the metric's own formula can make a bump.
-            if width and witness.kind == "suspect":
+            if width and witness.kind in ("switch", "suspect"):
                 spots.append(spot_at(rays, witness.function, direction, radius, width))
     return events, spots
 
@@ -69,6 +71,22 @@ def _stops(rays: ExponentialMap, scouts: Scouts) -> list[Event]:
     ]
 
 
+def _first_kink(rays: ExponentialMap, switch: Witness, scouts: Scouts) -> list[Event]:
+    """The nearest kink at which any scout crosses the switch, which may be smooth elsewhere."""
+    signs = np.sign(switch.function(scouts.points))
+    ray, front = np.nonzero(signs[:, :-1] * signs[:, 1:] < 0)
+    ends = scouts.points[ray, front], scouts.points[ray, front + 1]
+    shares = kinks_between(rays, switch.function, *ends, scouts.radii[-1])
+    if np.isnan(shares).all():
+        return []
+    # A chord strays from its ray, so the radius is an upper bound, which a pursuit may improve.
+    first = np.nanargmin(scouts.radii[front] + shares * np.diff(scouts.radii)[front])
+    radii = np.linspace(*scouts.radii[front[first] : front[first] + 2], 2**10)
+    beyond = np.sign(switch.function(rays.points(scouts.directions[ray[first], None], radii)[0]))
+    radius = radii[np.argmax(beyond != beyond[0])]
+    return [rays.event("singular", scouts.directions[ray[first]], float(radius))]
+
+
 def _finds(
     rays: ExponentialMap, witness: Witness, scouts: Scouts, limit: Callable[[], float]
 ) -> Iterator[Find]:
@@ -78,10 +96,10 @@ def _finds(
         return
     starts = _starts(scouts, heights(rays, witness.function, scouts.points))
     gaps, reach = np.diff(scouts.radii), scouts.reach
-    for first in range(0, len(starts), STARTS_PER_FRONT):
+    for batch in np.split(starts, FIRST_BATCH * 2 ** np.arange(len(starts).bit_length())):
         pursuits = [
             Pursuit(scouts.directions[ray], scouts.radii[k], gaps[k], reach[ray] / gaps[k])
-            for ray, k in starts[first : first + STARTS_PER_FRONT] - [0, 1]
+            for ray, k in batch - [0, 1]
             if scouts.radii[k] < limit()
         ]
         yield from pursue(rays, witness.function, pursuits, limit())
@@ -95,10 +113,7 @@ def _starts(scouts: Scouts, levels: Array) -> Indices:
     steep = highest > levels + UNRESOLVED
     steep[:, :-1] |= np.isneginf(scouts.lowest_around(levels))[:, 1:]
     ray, front = np.nonzero(scouts.basins(levels) & steep)
-    order = np.lexsort([levels[ray, front], front])
-    ray, front = ray[order], front[order]
-    kept = np.flatnonzero(np.arange(len(front)) - np.searchsorted(front, front) < STARTS_PER_FRONT)
-    return np.column_stack([ray, front])[kept[:STARTS]]
+    return np.column_stack([ray, front])[np.lexsort([levels[ray, front], front])]
 
 
 def _fault(
@@ -111,22 +126,15 @@ def _fault(
         return STOPS[traces.status[0]]
     if witness.kind == "wall":
         return "left_domain"
-    rough = witness.kind == "fatal" or _is_rough(rays, direction, radius, scale)
-    return "singular" if rough else None
-
-
-def _is_rough(rays: ExponentialMap, direction: Array, radius: float, scale: float) -> bool:
-    """Whether g or ∂g jumps or blows up there: then differences don't shrink with the step."""
-    differences = []
-    for step in (NEARBY * scale, NEARBY * scale / 10):
-        taus = radius + step * np.array([[-2], [-1], [1], [2]])
-        points = rays.points(np.sign(taus) * direction, np.abs(taus))[:, 0]
-        slopes = scale * np.einsum("ka,mkij->maij", rays.frame, rays.derivatives(points))
-        jet = np.concatenate([rays.components(points)[:, None], slopes], axis=1)
-        # An odd and an even difference, both of which vanish on a linear function.
-        both = np.tensordot([[1, -2, 2, -1], [1, -1, -1, 1]], rays.frame.T @ jet @ rays.frame, 1)
-        differences.append(np.abs(both).max())
-    return not differences[1] <= max(differences[0] / 2, SLIGHTEST_JUMP)
+    if witness.kind == "fatal":
+        return "singular"
+    taus = radius + NEARBY * scale * np.array([[-1], [0], [1]])
+    start, middle, end = rays.points(np.where(taus < 0, -direction, direction), np.abs(taus))
+    if witness.kind == "switch" and witness.function(start) * witness.function(end) < 0:
+        rough = ~np.isnan(kinks_between(rays, witness.function, start, end, scale))
+    else:
+        rough = is_rough(rays, middle, middle - start, scale)
+    return "singular" if rough[0] else None
 
 
 def _chord(

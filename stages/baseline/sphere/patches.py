@@ -1,6 +1,7 @@
 """The front's area over one patch of directions, at every radius, and how to improve on it."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +18,8 @@ SPLITTING = {2: (128, 12, 16), 3: (48, 12, 16), 4: (48, 8, 12)}
 SEEN = 0.7
 # The order of the differences that show along which angle the density is roughest.
 ROUGHNESS_ORDER = 7
+# The rays of this many rules are traced together, which spreads the cost of a call.
+RULES_AT_ONCE = 32
 
 
 class IrregularRaysError(Exception):
@@ -51,37 +54,58 @@ class Integrand:
     spots: tuple[Spot, ...] = ()
 
     def sample(self, directions: Array) -> tuple[Array, Array]:
-        """The densities (m, k), and how near each ray comes to each kind of spot."""
+        """The densities (m, k), and the rays' remoteness from the spots at several radii (m, ·).
+
+        Those include each spot's own radius, since a spot disturbs the rays behind it too.
+        """
+        spots = [spot for spot in self.spots if spot.radius < self.radii[-1]]
+        radii = np.union1d(self.radii, [spot.radius for spot in spots])
+        wanted = np.searchsorted(radii, self.radii)
         deepest = sorted(self.spots, key=lambda spot: -spot.depth)
         kinds = list({spot.witness: spot for spot in deepest}.values())
-        densities = np.empty((len(directions), len(self.radii)))
-        remoteness = np.empty((len(directions), len(kinds)))
+        densities = np.empty((len(directions), len(radii)))
+        remoteness = np.zeros((len(directions), len(radii) if kinds else 0))
         for chunk in self.rays.chunks(*densities.shape):
-            traces = self.rays.trace(directions[chunk], self.radii, jacobi=True)
+            traces = self.rays.trace(directions[chunk], radii, jacobi=True)
             densities[chunk] = np.where(traces.status[:, None], np.nan, self.rays.density(traces))
-            for column, spot in enumerate(kinds):
-                remoteness[chunk, column] = spot.remoteness(traces.points).min(axis=1)
+            if kinds:
+                remoteness[chunk] = np.min([spot.remoteness(traces.points) for spot in kinds], 0)
         irregular = ~((densities > 0) & np.isfinite(densities)).all(axis=1)
         if irregular.any():
             raise IrregularRaysError(directions[irregular])
-        return densities, remoteness
+        return densities[:, wanted], remoteness
 
-    def estimate(self, patch: Patch, order: int, coarser: Array | float = np.inf) -> Estimate:
-        directions, weights = patch.rule(order)
-        densities, remoteness = self.sample(directions)
-        areas = weights.ravel() @ densities
-        jumps = _differences(remoteness.reshape(*weights.shape, -1), 1)
-        blind = bool(jumps.max() > SEEN)
-        roughness = _differences(densities[:, -1].reshape(*weights.shape, 1), ROUGHNESS_ORDER)
-        axis = int((jumps if blind else roughness).argmax())
-        return Estimate(patch, order, weights.size, areas, np.abs(areas - coarser), blind, axis)
+    def estimates(self, rules: Sequence[tuple[Patch, int]]) -> list[Estimate]:
+        """An estimate, whose change isn't yet known, for each patch and order."""
+        found: list[Estimate] = []
+        for first in range(0, len(rules), RULES_AT_ONCE):
+            batch = rules[first : first + RULES_AT_ONCE]
+            directions, weights = zip(*(patch.rule(order) for patch, order in batch))
+            cuts = np.cumsum([len(part) for part in directions])[:-1]
+            samples = (np.split(part, cuts) for part in self.sample(np.concatenate(directions)))
+            found += map(_estimate, *zip(*batch), weights, *samples)
+        return found
 
-    def refined(self, estimate: Estimate) -> list[Estimate]:
-        orders, patches = next_rules(estimate)
-        if len(orders) == 1:
-            return [self.estimate(estimate.patch, orders[0], estimate.areas)]
-        low, high = orders
-        return [self.estimate(patch, high, self.estimate(patch, low).areas) for patch in patches]
+    def refined(self, estimates: Sequence[Estimate]) -> list[Estimate]:
+        """What replaces these: the whole sphere at a higher order, or smaller patches."""
+        plans = [next_rules(estimate) for estimate in estimates]
+        rules = [
+            (patch, order) for orders, patches in plans for patch in patches for order in orders
+        ]
+        found = self.estimates(rules)
+        pairs = zip(found[::2], found[1::2]) if len(found) > 1 else [(estimates[0], found[0])]
+        return [replace(high, changes=np.abs(high.areas - low.areas)) for low, high in pairs]
+
+
+def _estimate(
+    patch: Patch, order: int, weights: Array, densities: Array, remoteness: Array
+) -> Estimate:
+    areas = weights.ravel() @ densities
+    jumps = _differences(remoteness.reshape(*weights.shape, -1), 1)
+    blind = bool(jumps.max() > SEEN)
+    roughness = _differences(densities[:, -1].reshape(*weights.shape, 1), ROUGHNESS_ORDER)
+    axis = int((jumps if blind else roughness).argmax())
+    return Estimate(patch, order, weights.size, areas, np.full_like(areas, np.inf), blind, axis)
 
 
 def next_rules(estimate: Estimate) -> tuple[tuple[int, ...], list[Patch]]:

@@ -32,7 +32,8 @@ class Integrals:
     """Rows of (·, area, volume, area error, volume error).
 
     The first column is the number of directions in `refinement`, and the radius in `profile`.
-    `converged` says whether the errors met their target within the budget of rays.
+    `converged` says whether every narrow feature was resolved, and the errors met their target,
+    within the budget of rays.
     """
 
     refinement: Array
@@ -44,9 +45,9 @@ class Integrals:
 class Measures:
     """`first` is the earliest event and `conjugate` the earliest conjugate point, if within R.
 
-    The `integrals` end at R or, after an event, just short of it. Rays must step on the `guards`,
-    or they may leap over a narrow feature of the metric. A `smooth` front has met no such feature
-    and no event, so it may be interpolated.
+    The `integrals` end at R or, after an event, just short of it. The `guards` are radii around
+    the metric's narrow features, at which rays are worth examining. A `smooth` front has met no
+    such feature and no event, so it may be interpolated.
     """
 
     first: Event | None

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from stages.baseline.sphere.directions import neighbours, normalized, spacing, spread
 from stages.baseline.sphere.exponential import ExponentialMap
@@ -21,12 +22,16 @@ INNER_RADII = 12
 
 @dataclass(frozen=True)
 class Scouts:
-    """Rays at shared `radii`, with `points` (m, k, n) that are NaN past a stop."""
+    """Rays at shared `radii`, with `points` (m, k, n) that are NaN past a stop.
+
+    The radii include the `extra` ones, which lie around narrow features.
+    """
 
     directions: Array
     pairs: Indices
     radii: Array
     points: Array
+    extra: Array
 
     @property
     def reach(self) -> Array:
@@ -55,10 +60,10 @@ class Scouts:
         return basin
 
 
-def scout(rays: ExponentialMap, horizon: float, hints: Array) -> Scouts:
+def scout(rays: ExponentialMap, horizon: float, hints: Array, extra: ArrayLike = ()) -> Scouts:
     """Rays to `horizon`: evenly spread, along the `hints`, and between any that end far apart."""
     count = EVEN_SCOUTS[min(rays.dimension, max(EVEN_SCOUTS))]
-    radii = scouting_radii(horizon, rays.guards)
+    radii = scouting_radii(horizon, extra)
     directions = np.concatenate([spread(count, rays.dimension), hints])
     points = rays.points(directions, radii)
     room = GROWTH * count
@@ -66,17 +71,17 @@ def scout(rays: ExponentialMap, horizon: float, hints: Array) -> Scouts:
         pairs = neighbours(directions)
         torn = _torn(directions, pairs, points, LARGEST_GAP * spacing(count, rays.dimension))
         if not len(torn) or room < count // 8:
-            return Scouts(directions, pairs, radii, points)
+            return Scouts(directions, pairs, radii, points, np.asarray(extra))
         added = normalized(directions[torn[: room // 3]].sum(axis=1))
         directions = np.concatenate([directions, added])
         points = np.concatenate([points, rays.points(added, radii)])
         room -= len(added)
 
 
-def scouting_radii(horizon: float, guards: Array, count: int = RADII) -> Array:
+def scouting_radii(horizon: float, extra: ArrayLike, count: int = RADII) -> Array:
     inner = horizon / count / 2.0 ** np.arange(1, INNER_RADII + 1)
     even = np.linspace(0, horizon, count + 1)[1:]
-    return np.unique(np.concatenate([inner, even, guards[guards < horizon]]))
+    return np.unique(np.concatenate([inner, even, np.minimum(extra, horizon)]))
 
 
 def _torn(directions: Array, pairs: Indices, points: Array, limit: float) -> Indices:

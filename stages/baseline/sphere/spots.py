@@ -1,4 +1,4 @@
-"""Narrow features of a metric, which rays could pass between or leap over."""
+"""Narrow features of a metric, which could lie between two rays or two samples of one."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,9 +12,9 @@ from stages.problem.arrays import Array
 # A feature is narrow below this angle, by dimension, or this share of the radius: about the gaps
 # that a quadrature leaves anyway. The last angle serves all higher dimensions.
 NARROW_ANGLE, NARROW_WIDTH = {2: 0.05, 3: 0.12, 4: 0.16, 5: 0.3}, 1 / 40
-MOST_SPOTS = 16
-# Rays step on these radii around a spot, and this many more are aimed near it; in its widths.
-GUARD_OFFSETS = np.array([-8, -4, -2, -1, 0, 1, 2, 4, 8])
+# In a spot's widths: the radii around it at which rays are examined, and how far from it more
+# rays are aimed.
+RADIUS_OFFSETS = np.array([-8, -4, -2, -1, 0, 1, 2, 4, 8])
 HINT_OFFSETS = np.geomspace(0.1, 8, 96)
 TRIAL_ANGLES = np.geomspace(1e-8, 1, 54)
 
@@ -31,8 +31,8 @@ class Spot:
     angle: float
 
     def remoteness(self, points: Array) -> Array:
-        """Level within the spot, and rising like the logarithm of the distance outside it."""
-        return np.log(np.hypot(self.witness(points), self.depth))
+        """Near 0 within the spot, and rising like the logarithm of the distance outside it."""
+        return np.log(np.hypot(self.witness(points) / self.depth, 1))
 
     def is_thin(self, radius: float) -> bool:
         return self.width < NARROW_WIDTH * radius
@@ -61,23 +61,23 @@ def spot_at(
 
 
 def narrow(spots: list[Spot], radius: float) -> list[Spot]:
-    """The nearest distinct spots that need care."""
+    """The distinct spots that need care, the nearest first."""
     kept: list[Spot] = []
     for spot in sorted(spots, key=lambda spot: spot.radius):
         limit = NARROW_ANGLE[min(len(spot.direction), max(NARROW_ANGLE))]
         small = spot.angle < limit or spot.is_thin(radius)
         if small and not any(_coincide(spot, other) for other in kept):
             kept.append(spot)
-    return kept[:MOST_SPOTS]
+    return kept
 
 
-def guard_radii(spots: list[Spot], radius: float) -> Array:
-    guards: list[float] = []
+def spot_radii(spots: list[Spot], radius: float) -> Array:
+    radii: list[float] = []
     for spot in (spot for spot in spots if spot.is_thin(radius)):
-        wanted = spot.radius + spot.width * GUARD_OFFSETS
-        gaps = np.abs(wanted[:, None] - np.array(guards)).min(axis=1, initial=np.inf)
-        guards += wanted[(gaps > spot.width / 2) & (wanted > 0) & (wanted < radius)].tolist()
-    return np.sort(guards)
+        wanted = spot.radius + spot.width * RADIUS_OFFSETS
+        gaps = np.abs(wanted[:, None] - np.array(radii)).min(axis=1, initial=np.inf)
+        radii += wanted[(gaps > spot.width / 2) & (wanted > 0) & (wanted < radius)].tolist()
+    return np.sort(radii)
 
 
 def _coincide(spot: Spot, other: Spot) -> bool:

@@ -1,52 +1,42 @@
 """Functions whose zeros and narrow minima show where a metric needs a closer look.
 
-A cone point or a small bump may lie between any two rays. But a formula can only be singular where
-one of its denominators, roots or conditions vanishes, and only have a bump where the argument of an
-exponential is small. Those inner parts vary gently, so they point to the place from far away.
-
-These find what lies between rays. What lies ahead of one ray is the business of rays/lookahead.py.
+A cone point or a small bump may lie between any two rays. The formula's indicators (see
+numerics/indicators.py) vary gently even there, so they point to the place from far away.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
-import sympy
 
 from stages.baseline.sphere.exponential import ExponentialMap
 from stages.numerics.compiled import compile_formulas
-from stages.numerics.singularities import poles, switches
+from stages.numerics.features import partition
+from stages.numerics.indicators import LAYER_WIDTH, indicators
 from stages.problem.arrays import Array
 
-# These are flat, or change at a steady rate, except where their argument is near zero.
-_GATES = (
-    sympy.exp,
-    sympy.tanh,
-    sympy.cosh,
-    sympy.sinh,
-    sympy.sech,
-    sympy.erf,
-    sympy.atan,
-    sympy.asinh,
-)
-# From here on a power such as cos(x)^100 is as narrow as an exponential.
-_HIGH_POWER = 16
+# Enough cells to follow a few straight walls to where they cross.
+_CELL_BUDGET = 1024
+# Within this factor of its least value, a denominator is in its dip.
+_DIP = 4
 
 
 @dataclass(frozen=True)
 class Witness:
-    """A zero is the domain's `wall`, `fatal` to the metric, or `suspect`: it may be harmless."""
+    """A zero is the domain's `wall`, `fatal` to the metric, or perhaps harmless.
 
-    kind: Literal["wall", "fatal", "suspect"]
+    The harmless may be a `switch` between two cases of the formula, or any other `suspect`.
+    """
+
+    kind: Literal["wall", "fatal", "switch", "suspect"]
     function: Callable[[Array], Array]
 
 
-def witnesses(rays: ExponentialMap, radius: float) -> list[Witness]:
+def witnesses(rays: ExponentialMap, radius: float, samples: Array) -> list[Witness]:
+    """`samples` (…, n) are points spread through the ball, with NaN where there is none."""
     metric = rays.metric
-    inner = {part for entry in metric.matrix for part in (*_zeros(entry), *_gates(entry))}
-    inner |= {part for margin in metric.domain for part in _gates(margin)}
-    suspects = sorted((part for part in inner if part.free_symbols), key=sympy.default_sort_key)
 
     def determinant(points: Array) -> Array:
         with np.errstate(all="ignore"):
@@ -56,26 +46,59 @@ def witnesses(rays: ExponentialMap, radius: float) -> list[Witness]:
         """Vanishes at the chart's infinity."""
         return 1 / (1 + (((points - rays.center) @ rays.coframe.T / radius) ** 2).sum(axis=-1))
 
+    found = indicators(metric.coordinates, (*metric.matrix, *metric.domain))
     return [
         *(Witness("wall", compile_formulas(metric.coordinates, h)) for h in metric.domain),
         Witness("fatal", determinant),
         Witness("fatal", nearness),
-        *(Witness("suspect", compile_formulas(metric.coordinates, h)) for h in suspects),
+        *(
+            Witness(
+                "switch" if kind == "switch" else "suspect", _vanishing(kind, found.alone(index))
+            )
+            for index, kind in enumerate(found.kinds)
+            if kind != "wave"
+        ),
+        *(Witness("suspect", partial(_bowl, *cell)) for cell in _crossings(rays, samples)),
     ]
 
 
-def _zeros(formula: sympy.Expr) -> Iterator[sympy.Expr]:
-    """Expressions that vanish wherever the formula isn't smooth."""
-    for node in formula.atoms(sympy.Pow, sympy.Function, sympy.Min, sympy.Max, sympy.Rel):
-        yield from (*poles(node), *switches(node))
-    for y, x in (node.args for node in formula.atoms(sympy.atan2)):
-        yield sympy.sqrt(x**2 + y**2) + x  # On its cut.
+def _vanishing(kind: str, indicator: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """A layer has no zero that matters, but a minimum as narrow as itself."""
+    return (lambda points: 1 + indicator(points) ** 2) if kind == "layer" else indicator
 
 
-def _gates(formula: sympy.Expr) -> Iterator[sympy.Expr]:
-    """Positive expressions with a minimum as narrow as each bump or step of the formula."""
-    for node in formula.atoms(*_GATES):
-        yield 1 + node.args[0] ** 2
-    for node in formula.atoms(sympy.Pow):
-        if node.exp.free_symbols or abs(node.exp) >= _HIGH_POWER:
-            yield 1 + (node.exp * sympy.log(node.base**2) / 2) ** 2
+def _bowl(center: Array, sides: Array, points: Array) -> Array:
+    return 1 + (((points - center) / sides) ** 2).sum(axis=-1)
+
+
+def _crossings(rays: ExponentialMap, samples: Array) -> list[tuple[Array, Array]]:
+    """The centre and sides of a cell in each small region that several indicators mark together.
+
+    No one of them leads to a small square, or to the spot where two thin walls cross. But there
+    they are in a combination of states that no sample shows.
+    """
+    formulas = (*rays.metric.matrix, *rays.metric.domain)
+    found = indicators(rays.metric.coordinates, formulas)
+    kinds = np.array(found.kinds, dtype=str)
+    samples = np.vstack([rays.center, samples[np.isfinite(samples).all(axis=-1)]])
+    if np.count_nonzero(kinds != "wave") < 2:
+        return []
+    padding = np.ptp(samples, axis=0) / 16  # The ball bulges between its samples.
+    box = samples.min(axis=0) - padding, samples.max(axis=0) + padding
+    cells = partition(rays.metric.coordinates, formulas, *box, rays.metric.domain, _CELL_BUDGET)
+    sides = cells.upper - cells.lower
+    order = np.argsort(-sides.prod(axis=1), kind="stable")
+    values = found.at(np.vstack([samples, cells.centers[order]]))
+    sizes = np.nan_to_num(np.abs(values[len(samples) :]), nan=np.inf)
+    dips = np.where(cells.sharp[order][sizes.argmin(axis=0)], 0, _DIP * sizes.min(axis=0))
+    states = np.select(
+        [kinds == "switch", kinds == "layer", kinds == "pole"],
+        [values > 0, np.abs(values) < LAYER_WIDTH, np.abs(values) < dips],
+        False,
+    )
+    combinations, first = np.unique(states, axis=0, return_index=True)
+    seen = first < len(samples)
+    # What differs from a sample in one layer or dip alone is found by that one's own witness.
+    differences = (combinations[:, None] != combinations[seen]) @ np.where(kinds == "switch", 2, 1)
+    chosen = order[first[differences.min(axis=1) > 1] - len(samples)]
+    return list(zip(cells.centers[chosen], sides[chosen]))

@@ -128,6 +128,22 @@ def test_rules_integrate_a_polynomial(dimension, halved):
     assert total == pytest.approx(exact, rel=1e-12)
 
 
+def test_a_circle_across_a_thin_wall():
+    """Against Snell's law at a sharp wall. A tanh of width w shifts the rays by about w."""
+    wall = space("xy", "(1.25 + 0.25 tanh((x - 0.6)/1e-4))^2 (dx^2 + dy^2)")
+    measures = measured(wall, (0, 0), 1)
+
+    def density(angle):
+        """The front is a distance τ − d past the wall, which the ray meets at τ = d."""
+        d, ratio = 0.6 / cos(angle), cos(angle) / (1 - (sin(angle) / 1.5) ** 2) ** 0.5
+        return 1.5 * d / ratio + (1 - d) * ratio / 1.5
+
+    edge = np.arccos(0.6)
+    sharp = 2 * (pi - edge) + 2 * quad(density, 0, edge)[0]
+    assert measures.first is None and measures.integrals.converged
+    assert measures.integrals.profile[-1, 1] == pytest.approx(sharp, abs=2e-3)
+
+
 def test_an_indefinite_metric_is_refused():
     with pytest.raises(InputError, match="positive definite"):
         measure(space("tx", "dx^2 - dt^2"), sphere((0, 0), 1), TOLERANCE)

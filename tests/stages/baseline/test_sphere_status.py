@@ -57,6 +57,11 @@ EVENTS = {
         ((0.6, 0), 0.7),
         ("singular", 0.6),
     ),
+    "a jump on a small square, to which none of its sides leads": (
+        space("xy", f"piecewise(0.6 < x < 0.6001 and 0.3 < y < 0.3001, 2, 1) ({PLANE})"),
+        ((0, 0), 0.7),
+        ("singular", hypot(0.6, 0.3)),
+    ),
     "a kink through the centre": (
         space("xy", "dx^2 + (1 + abs(x))^2 dy^2"),
         ((0, 0), 1),
@@ -111,6 +116,27 @@ def test_no_false_alarms(metric, center, radius, area):
     measures = measured(metric, center, radius)
     assert measures.first is None
     assert measures.integrals.profile[-1, 1] == pytest.approx(area, rel=1e-9)
+
+
+def test_a_kink_counts_though_the_front_first_meets_its_switch_where_it_is_smooth():
+    first = measured(space("xy", "dx^2 + (1 + abs(x - 0.5) y^2)^2 dy^2"), (0, 0), 1).first
+    assert first.fault == "singular" and first.radius == pytest.approx(0.5, abs=1e-3)
+
+
+def test_a_thin_smooth_step_between_two_switches_is_no_kink():
+    """The metric is the plane's, in a stretched coordinate."""
+    s = "((x - 0.5)/1e-4)"
+    step = f"piecewise(x < 0.5, 1, x < 0.5001, 1 + {s}^3 (10 - 15{s} + 6{s}^2), 2)"
+    measures = measured(space("xy", f"{step}^2 dx^2 + dy^2"), (0, 0), 1)
+    _, length, _, error, _ = measures.integrals.profile[-1]
+    assert measures.first is None and abs(length - 2 * pi) <= error < 1e-6
+
+
+def test_the_lens_where_two_thin_walls_cross_is_found():
+    walls = "(1 + ((x - 0.6)/1e-4)^2)^2 (1 + ((y - 0.3)/1e-4)^2)^2"
+    first = measured(space("xy", f"(1 + 0.1/({walls})) ({PLANE})"), (0, 0), 0.7).first
+    assert first.fault == "past_conjugate"
+    assert first.radius == pytest.approx(hypot(0.6, 0.3), abs=5e-3)
 
 
 def test_the_cigar_overlaps_with_no_conjugate_point():
