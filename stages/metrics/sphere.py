@@ -19,7 +19,7 @@ WHAT_HAPPENS: dict[Fault, str] = {
     "overlapping": "the front meets itself",
     "left_domain": "the front reaches the edge of the stated domain",
     "singular": "the front reaches a place where the metric, or its chart, is singular",
-    "unresolved": "the search runs out of double precision, of steps, or of room for narrow features",
+    "unresolved": "the search runs out of precision, of steps, or of room for narrow features",
 }
 
 
@@ -127,7 +127,7 @@ def _notes(metric: Metric, measures: Measures, stopped: int) -> Iterator[str]:
         )
     elif measures.integrals and not measures.integrals.converged:
         yield (
-            f"The {subject} fall short of the tolerance, for lack of rays or of double precision: see "
+            f"The {subject} fall short of the tolerance, for lack of rays or of precision: see "
             "their estimated errors. A conjugate point behind a feature too narrow to resolve "
             "could have been missed."
         )

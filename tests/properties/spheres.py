@@ -1,5 +1,6 @@
 """Geodesic circles and spheres, in disguised coordinates or with a narrow feature."""
 
+from itertools import pairwise
 from math import cos, cosh, erf, pi, sin, sinh, sqrt
 
 import numpy as np
@@ -73,8 +74,7 @@ def _shell(random, unit):
         steps = width * 2.0 ** np.arange(-1, 18)
         cuts = np.unique(np.clip([0, end, *(sqrt(middle) + np.r_[-steps, steps])], 0, end))
         parts = (
-            quad(function, *ends, epsabs=1e-15, epsrel=0, full_output=1)
-            for ends in zip(cuts, cuts[1:])
+            quad(function, *ends, epsabs=1e-15, epsrel=0, full_output=1) for ends in pairwise(cuts)
         )
         return sum(part[0] for part in parts)
 

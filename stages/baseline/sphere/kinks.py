@@ -8,18 +8,15 @@ from collections.abc import Callable
 import numpy as np
 
 from stages.baseline.sphere.exponential import ExponentialMap
-from stages.problem.arrays import Array, Mask
+from stages.problem.arrays import Array
 
-# A smaller jump in g, or in its change over the sphere's radius, is taken for rounding.
+# A smaller jump in g, or in its change over the length `scale`, is taken for rounding.
 SLIGHTEST_JUMP = 1e-7
-# So is one below this share of the change from one sample to the next.
-_SLIGHTEST_SHARE = 0.01
-# Across a switch, samples are this share of the coordinates apart: some 10⁵ roundings.
-_CLOSE = 1e-10
+# Across a switch, samples are this share of the coordinates apart, which is 10⁴ roundings. A jump
+# between the middle two is this many times any other change, be that smooth or mere rounding.
+_CLOSE, _STANDS_OUT = 2e-12, 8
+_SIDE = 16  # Samples on each side: enough that rounding shows among them.
 _BISECTIONS = 52  # The bits of a double.
-# An odd and an even difference, both of which vanish on a linear function, and a first difference.
-_OFFSETS = np.array([-2, -1, 1, 2])
-_DIFFERENCES = np.array([[1, -2, 2, -1], [1, -1, -1, 1], [0, 0, -1, 1]])
 
 
 def kinks_between(
@@ -36,19 +33,27 @@ def kinks_between(
     points = starts + shares * chords
     size = scale + np.linalg.norm(points @ rays.coframe.T, axis=1, keepdims=True)
     steps = _CLOSE * size * chords / np.linalg.norm(chords @ rays.coframe.T, axis=1, keepdims=True)
-    return np.where(is_rough(rays, points, steps, scale), shares[:, 0], np.nan)
+    jets = _jets(rays, points + np.multiply.outer(np.arange(-_SIDE, _SIDE) + 0.5, steps), scale)
+    changes = np.abs(np.diff(jets, axis=0)).max(axis=-1)
+    others = np.delete(changes, _SIDE - 1, axis=0).max(axis=0)
+    smooth = changes[_SIDE - 1] <= SLIGHTEST_JUMP + _STANDS_OUT * others
+    return np.where(smooth, np.nan, shares[:, 0])
 
 
-def is_rough(rays: ExponentialMap, points: Array, steps: Array, scale: float) -> Mask:
-    """Whether g or ∂g jumps or blows up at each point: then differences don't shrink with the step.
+def is_rough(rays: ExponentialMap, point: Array, step: Array, scale: float) -> bool:
+    """Whether g or ∂g blows up or jumps there: then differences don't shrink with the step."""
+    offsets = np.outer([-2, -1, 1, 2], [1, 0.1])
+    jets = _jets(rays, point + np.multiply.outer(offsets, step), scale)
+    # An odd and an even difference, both of which vanish on a linear function.
+    differences = np.tensordot([[1, -2, 2, -1], [1, -1, -1, 1]], jets, 1)
+    coarse, fine = np.abs(differences).max(axis=(0, 2))
+    return not fine <= max(coarse / 2, SLIGHTEST_JUMP)
 
-    `points` and `steps` are (m, n), and `scale` is the length over which ∂g is judged.
-    """
-    around = points + np.multiply.outer(np.outer(_OFFSETS, [1, 0.1]), steps)
+
+def _jets(rays: ExponentialMap, points: Array, scale: float) -> Array:
+    """All the entries of g and of scale × ∂g at points (…, n), in the frame of the centre."""
     with np.errstate(all="ignore"):
-        slopes = scale * np.einsum("ka,...kij->...aij", rays.frame, rays.derivatives(around))
-        jet = np.concatenate([rays.components(around)[..., None, :, :], slopes], axis=-3)
-        differences = np.tensordot(_DIFFERENCES, rays.frame.T @ jet @ rays.frame, 1)
-    odd, even, first = np.abs(differences).max(axis=(-3, -2, -1))
-    coarse, fine = np.maximum(odd, even)
-    return ~(fine <= np.maximum(coarse / 2, SLIGHTEST_JUMP + _SLIGHTEST_SHARE * first[1]))
+        slopes = scale * np.einsum("ka,...kij->...aij", rays.frame, rays.derivatives(points))
+        jets = np.concatenate([rays.components(points)[..., None, :, :], slopes], axis=-3)
+        n = rays.dimension
+        return (rays.frame.T @ jets @ rays.frame).reshape(*points.shape[:-1], (n + 1) * n * n)

@@ -131,10 +131,10 @@ def _fault(
     taus = radius + NEARBY * scale * np.array([[-1], [0], [1]])
     start, middle, end = rays.points(np.where(taus < 0, -direction, direction), np.abs(taus))
     if witness.kind == "switch" and witness.function(start) * witness.function(end) < 0:
-        rough = ~np.isnan(kinks_between(rays, witness.function, start, end, scale))
+        rough = not np.isnan(kinks_between(rays, witness.function, start, end, scale)[0])
     else:
-        rough = is_rough(rays, middle, middle - start, scale)
-    return "singular" if rough[0] else None
+        rough = is_rough(rays, middle[0], (middle - start)[0], scale)
+    return "singular" if rough else None
 
 
 def _chord(

@@ -133,7 +133,8 @@ def _lowest_on_fronts(
     # The tracer's error is a larger share of the clearance, the smaller that is.
     gains = np.maximum(1e-8, 10 * rays.tolerance * radii / steps)
     directions, lowest = descend(size, starts, np.minimum(spreads * steps, 1 / 4), gains)
-    around = radii[:, None] + DIFFERENCE * np.outer(steps, [-1, 0])
+    # A one-sided difference would see a slope on the level floor of a narrow valley.
+    around = radii[:, None] + DIFFERENCE * np.outer(steps, [-0.5, 0.5])
     with np.errstate(invalid="ignore"):
         slopes = np.diff(heights(rays, witness, rays.points(directions, around)))[:, 0]
     finite = np.isfinite(slopes) & np.isfinite(lowest)

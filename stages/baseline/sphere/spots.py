@@ -16,7 +16,10 @@ NARROW_ANGLE, NARROW_WIDTH = {2: 0.05, 3: 0.12, 4: 0.16, 5: 0.3}, 1 / 40
 # rays are aimed.
 RADIUS_OFFSETS = np.array([-8, -4, -2, -1, 0, 1, 2, 4, 8])
 HINT_OFFSETS = np.geomspace(0.1, 8, 96)
-TRIAL_ANGLES = np.geomspace(1e-8, 1, 54)
+TRIAL_ANGLES = np.geomspace(1e-8, 1, 36)
+# A ray misses a spot if the witness on it stays above this multiple of the spot's depth. It is
+# sampled this many times on each side of the spot, and searched between to 1e-7 of each gap.
+MISS, PATH_SAMPLES, TRISECTIONS = 1.5, 8, 40
 
 
 @dataclass(frozen=True)
@@ -50,14 +53,26 @@ def spot_at(
     radius: float,
     width: float,
 ) -> Spot:
-    """Its angle is the least by which a ray must turn for the witness to change by half."""
+    """Its angle is the least by which a ray must turn to miss it, so a wall's is large."""
+    depth = abs(witness(rays.points(direction[None], np.array([radius]))[0, 0]))
     sides = np.vstack([np.eye(rays.dimension - 1), -np.eye(rays.dimension - 1)])
-    offsets = np.multiply.outer([0, *TRIAL_ANGLES], sides).reshape(1, -1, rays.dimension - 1)
-    values = witness(rays.points(turned(direction[None], offsets)[0], np.array([radius])))
-    values = values.reshape(-1, len(sides))
-    changed = (np.abs(values[1:] - values[0]) > np.abs(values[0]) / 2).any(axis=1)
-    angle = TRIAL_ANGLES[changed.argmax() if changed.any() else -1]
-    return Spot(witness, abs(values[0, 0]), direction, radius, width, angle)
+    offsets = np.multiply.outer(TRIAL_ANGLES, sides).reshape(1, -1, rays.dimension - 1)
+    steps = np.geomspace(min(width, radius / 2), radius, PATH_SAMPLES)
+    radii = radius + np.concatenate([-steps[::-1], steps])
+    paths = rays.points(turned(direction[None], offsets)[0], radii)
+    misses = (_least_on_paths(witness, paths) > MISS * depth).reshape(-1, len(sides)).any(axis=1)
+    angle = TRIAL_ANGLES[misses.argmax() if misses.any() else -1]
+    return Spot(witness, depth, direction, radius, width, angle)
+
+
+def _least_on_paths(witness: Callable[[Array], Array], paths: Array) -> Array:
+    """The least size of the witness on each polyline (m, k, n), by ternary search of each side."""
+    start, end = paths[:, :-1], paths[:, 1:]
+    for _ in range(TRISECTIONS):
+        near, far = (2 * start + end) / 3, (start + 2 * end) / 3
+        nearer = (np.abs(witness(near)) < np.abs(witness(far)))[..., None]
+        start, end = np.where(nearer, start, near), np.where(nearer, far, end)
+    return np.fmin.reduce(np.abs(witness(start)), axis=1)
 
 
 def narrow(spots: list[Spot], radius: float) -> list[Spot]:

@@ -57,11 +57,6 @@ EVENTS = {
         ((0.6, 0), 0.7),
         ("singular", 0.6),
     ),
-    "a jump on a small square, to which none of its sides leads": (
-        space("xy", f"piecewise(0.6 < x < 0.6001 and 0.3 < y < 0.3001, 2, 1) ({PLANE})"),
-        ((0, 0), 0.7),
-        ("singular", hypot(0.6, 0.3)),
-    ),
     "a kink through the centre": (
         space("xy", "dx^2 + (1 + abs(x))^2 dy^2"),
         ((0, 0), 1),
@@ -121,6 +116,13 @@ def test_no_false_alarms(metric, center, radius, area):
 def test_a_kink_counts_though_the_front_first_meets_its_switch_where_it_is_smooth():
     first = measured(space("xy", "dx^2 + (1 + abs(x - 0.5) y^2)^2 dy^2"), (0, 0), 1).first
     assert first.fault == "singular" and first.radius == pytest.approx(0.5, abs=1e-3)
+
+
+@pytest.mark.slow
+def test_a_jump_on_a_small_square_is_found_though_none_of_its_sides_leads_there():
+    patch = space("xy", f"piecewise(0.6 < x < 0.6001 and 0.3 < y < 0.3001, 2, 1) ({PLANE})")
+    first = measured(patch, (0, 0), 0.7).first
+    assert first.fault == "singular" and first.radius == pytest.approx(hypot(0.6, 0.3), abs=1e-5)
 
 
 def test_a_thin_smooth_step_between_two_switches_is_no_kink():
