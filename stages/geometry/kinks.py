@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, combinations
 
 import sympy
 
 from stages.geometry.algebra.exact import BUDGET, tidied
 from stages.geometry.derivatives import distinct_nodes
-from stages.numerics.singularities import switches
 
 _RADICAND_BUDGET = BUDGET // 200  # A radicand that is a square in disguise is a short one.
 
@@ -19,12 +18,21 @@ def kinks(
     domain: Iterable[sympy.Expr],
 ) -> tuple[sympy.Expr, ...]:
     """Formulas at whose zeros a branch changes, unless the domain keeps them to one sign."""
-    found = (switches(node) or _disguised_switches(node) for node in distinct_nodes(formulas))
+    found = (_switches(node) or _disguised_switches(node) for node in distinct_nodes(formulas))
     return tuple(
         switch
         for switch in dict.fromkeys(chain.from_iterable(found))
         if switch.has(*coordinates) and not any(_keeps_sign(switch, m, coordinates) for m in domain)
     )
+
+
+def _switches(node: sympy.Basic) -> list[sympy.Expr]:
+    """The formulas at whose zeros one operation changes from one case to another."""
+    if isinstance(node, sympy.Abs | sympy.sign | sympy.Heaviside | sympy.DiracDelta):
+        return [node.args[0]]
+    if isinstance(node, sympy.Min | sympy.Max | sympy.Rel):
+        return [a - b for a, b in combinations(node.args, 2)]
+    return []
 
 
 def _disguised_switches(node: sympy.Basic) -> list[sympy.Expr]:

@@ -7,13 +7,14 @@ distance from zero. That finds a feature in a number of steps that is logarithmi
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import sympy
 
 from stages.numerics.indicators import Indicators, distance, indicators
-from stages.numerics.intervals import Interval, enclose, magnitudes
-from stages.numerics.tangents import tangent_program
+from stages.numerics.intervals import enclose, enclose_on_boxes, magnitudes
+from stages.numerics.program import flatten
 from stages.problem.arrays import Array, Indices, Mask
 
 BUDGET = 16384
@@ -26,6 +27,7 @@ _FINEST, _FINEST_ULPS = 2.0**-40, 64
 # more dimensions. The cells round a point multiply with the dimension, and must be wider to be few.
 _ALLOWED_CHANGE = (2, 2, 2, 4, 6, 8)
 _CHUNK_ENTRIES = 2**15  # Cells × axes bounded at once.
+_COMPARED_POINTS = 16  # Indicators that are proportional at this many random points always are.
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Partition:
         return (self.lower + self.upper) / 2
 
 
+@np.errstate(all="ignore")
 def partition(
     symbols: Sequence[sympy.Symbol],
     formulas: Sequence[sympy.Expr],
@@ -62,43 +65,59 @@ def partition(
     are left out.
     """
     lower, upper = (np.array(corner, dtype=float)[None] for corner in (lower, upper))
-    search = _Search(tuple(symbols), tuple(formulas), tuple(within), lower[0], upper[0], budget)
+    search = _Search(tuple(symbols), tuple(formulas), lower[0], upper[0], budget)
+    margins = flatten(symbols, within)
     finished = []
     while True:
         chunks = np.array_split(np.arange(len(lower)), lower.size // _CHUNK_ENTRIES + 1)
-        tests = [search.test(lower[chunk], upper[chunk]) for chunk in chunks]
-        inside, bounds, rough, lone, nearness, axes = map(np.concatenate, zip(*tests))
-        rough &= inside[:, None]
-        axis, given_up = search.choose(upper - lower, rough, lone, nearness, axes)
-        kept, halved = inside & (axis < 0), np.flatnonzero(axis >= 0)
-        sharp = rough.any(axis=1) & ~given_up
-        finished.append([part[kept] for part in (lower, upper, sharp, given_up, bounds)])
-        if not len(halved):
+        parts = (search.test(lower[chunk], upper[chunk]) for chunk in chunks)
+        tests = _Tests(*map(np.concatenate, zip(*parts)))
+        inside = np.ones(len(lower), dtype=bool)
+        for _, greatest in enclose(margins, list(zip(lower.T, upper.T))):
+            inside &= ~(greatest < 0)
+        tests.rough[~inside] = False
+        halved, axes, hiding = search.choose(upper - lower, tests)
+        cells = lower, upper, tests.rough.any(axis=1) & ~hiding, hiding, tests.bounds
+        finished.append([part[inside & ~halved] for part in cells])
+        if not halved.any():
             return Partition(*map(np.concatenate, zip(*finished)))
-        along = axis[halved, None] == np.arange(lower.shape[1])
-        lower, upper = lower[halved], upper[halved]
-        middle = (lower + upper) / 2
-        lower = np.concatenate([lower, np.where(along, middle, lower)])
-        upper = np.concatenate([np.where(along, middle, upper), upper])
+        lower, upper = _halves(lower[halved], upper[halved], axes)
 
 
-def indicator_values(found: Indicators, points: Array) -> Array:
-    return found.at(points)
+def _halves(lower: Array, upper: Array, axes: Indices) -> tuple[Array, Array]:
+    along, middle = axes[:, None] == np.arange(lower.shape[1]), (lower + upper) / 2
+    return (
+        np.concatenate([lower, np.where(along, middle, lower)]),
+        np.concatenate([np.where(along, middle, upper), upper]),
+    )
+
+
+class _Tests(NamedTuple):
+    """What k cells show of m indicators. Each array is (k, m), but for the formulas' `bounds`."""
+
+    rough: Mask  # It changes by more than its distance allows.
+    lone: Mask  # Its zero is a single sheet, and no other feature is in the cell.
+    nearness: Array  # Its size at the centre.
+    axes: Indices  # The axis along which it changes most.
+    bounds: Array
 
 
 class _Search:
+    """The rules for halving the cells of one box, and the halvings that each indicator has had."""
+
     def __init__(
         self,
         symbols: tuple[sympy.Symbol, ...],
         formulas: tuple[sympy.Expr, ...],
-        within: tuple[sympy.Expr, ...],
         lower: Array,
         upper: Array,
         budget: int,
     ) -> None:
-        self.found, self.margins = indicators(symbols, formulas), indicators(symbols, within)
-        self.tangents = tangent_program(self.found.program)
-        self.kinds = np.array(self.found.kinds, dtype=str)
+        self.found = found = indicators(symbols, formulas)
+        self.kinds = np.array(found.kinds, dtype=str)
+        m = len(found.kinds)
+        self.continuous = np.insert(np.array(found.continuous, dtype=bool), [m] * m, False)
+        self.has_zero = np.isin(self.kinds, ("pole", "switch"))
         self.sides = np.where(upper > lower, upper - lower, 1)
         ulps = np.spacing(np.maximum(abs(lower), abs(upper)))
         self.finest = np.maximum(_FINEST * self.sides, _FINEST_ULPS * ulps)
@@ -106,94 +125,58 @@ class _Search:
         dimension = sum(any(formula.has(x) for formula in formulas) for x in free)
         self.allowed = _ALLOWED_CHANGE[min(dimension, len(_ALLOWED_CHANGE) - 1)]
         self.budget, self.spent = budget, np.zeros(len(self.kinds))
-        self.same_zeros = self._proportional(lower, upper)
+        self.proportional = _proportional(found, lower, upper)
 
-    def _proportional(self, lower: Array, upper: Array) -> Mask:
-        """Which pairs of indicators (m, m) are proportional, as x − y and 2y − 2x are."""
-        points = np.random.default_rng(0).uniform(lower, upper, (16, len(lower)))
-        outputs = enclose(self.found.program, [(x, x) for x in points.T])[: len(self.kinds)]
-        values = np.reshape(
-            [np.broadcast_to(u, len(points)) for u, _ in outputs], (-1, len(points))
-        )
-        with np.errstate(all="ignore"):
-            values = values / np.linalg.norm(values, axis=1, keepdims=True)
-            apart = np.minimum(*(abs(values[:, None] + sign * values).max(2) for sign in (1, -1)))
-        return (apart < _FINEST) | np.eye(len(values), dtype=bool)
-
-    def test(self, lower: Array, upper: Array) -> tuple[Array, ...]:
-        """For k cells: whether each is inside, the formulas' bounds, and four arrays (k, m).
-
-        They say whether an indicator is rough there, whether it is a lone front, how far it is
-        from zero at the centre, and along which axis it changes most.
-        """
-        (cells, d), m = lower.shape, len(self.kinds)
-        box = [(low[:, None], high[:, None]) for low, high in zip(lower.T, upper.T)]
-        inside = np.ones(cells, dtype=bool)
-        for _, greatest in enclose(self.margins.program, box)[2 * len(self.margins.kinds) :]:
-            inside &= ~(np.ravel(greatest) < 0)
-
-        # Each axis varies by the cell's side, so a derivative is the change along that side.
-        sides = (upper - lower)[:, None] * np.eye(d)
-        outputs = enclose(self.tangents, box + [(side, side) for side in sides.swapaxes(0, 1)])
-        count = len(outputs) // 2
-        rows = [*range(m), *range(2 * m, count)]
-        least, greatest = _stacked(outputs[:count], (cells, 1))[..., 0]
-        in_use, least, greatest = greatest[:, m : 2 * m] > 0, least[:, rows], greatest[:, rows]
-        slopes = _stacked([outputs[count + row] for row in rows], (cells, d))
-        slightest, changes = np.nan_to_num(magnitudes((*slopes,)), nan=0, posinf=1e300)
-
-        # The mean value theorem tightens the bounds where terms cancel.
-        middles = [((low + high) / 2,) * 2 for low, high in box]
-        central = _stacked(enclose(self.found.program, middles), (cells, 1))[0, :, rows, 0].T
-        reach = np.where(self.found.continuous & np.isfinite(central), changes.sum(2) / 2, np.nan)
-        with np.errstate(invalid="ignore"):
-            least, greatest = np.fmax(least, central - reach), np.fmin(greatest, central + reach)
-            spread = (greatest - least)[:, :m]
-
+    def test(self, lower: Array, upper: Array) -> _Tests:
+        m, box = len(self.kinds), enclose_on_boxes(self.found.program, lower, upper)
+        in_use, changes = box.upper[:, m : 2 * m] > 0, box.greatest_change[:, :m]
+        least, greatest = box.tightened(self.continuous)
         sizes = magnitudes((least[:, :m], greatest[:, :m]))[0]
-        room = np.reshape(
-            [distance(*pair) for pair in zip(self.found.kinds, sizes.T)], (m, cells)
-        ).T
-        rough = in_use & (np.fmin(changes[:, :m].max(axis=2), spread) > self.allowed * room)
+        room = np.empty_like(sizes)
+        for column, kind in enumerate(self.found.kinds):
+            room[:, column] = self.allowed * distance(kind, sizes[:, column])
+        rough = in_use & (np.fmin(changes.max(axis=2), (greatest - least)[:, :m]) > room)
         rough &= (self.kinds != "switch") | (sizes == 0)
-        # A zero across which the indicator is monotone is a single sheet, and encloses nothing.
-        sheet = np.isin(self.kinds, ("pole", "switch")) & (slightest[:, :m] > 0).any(axis=2)
-        lone = sheet & ~(rough @ ~self.same_zeros)
-        # Of axes with an unbounded change, the longest goes first.
-        scores = changes[:, :m] * (
-            1 + (changes[:, :m] >= 1e300) * (sides.sum(1) / self.sides)[:, None]
+        # Where an indicator is monotone along some axis, its zero encloses nothing.
+        sheet = self.has_zero & (box.least_change[:, :m] > 0).any(axis=2)
+        # Of several axes with an unbounded change, the longest goes first.
+        unbounded = np.isinf(changes) * ((upper - lower) / self.sides)[:, None]
+        scores = np.where(unbounded.any(axis=2, keepdims=True), unbounded, changes)
+        return _Tests(
+            rough=rough,
+            lone=sheet & ~(rough @ ~self.proportional),
+            nearness=np.abs(box.central[:, :m]),
+            axes=scores.argmax(axis=2),
+            bounds=np.stack([least, greatest], axis=-1)[:, 2 * m :],
         )
-        bounds = np.stack([least[:, m:], greatest[:, m:]], axis=-1)
-        return inside, bounds, rough, lone, np.abs(central[:, :m]), scores.argmax(axis=2)
 
-    def choose(
-        self, sides: Array, rough: Mask, lone: Mask, nearness: Array, axes: Indices
-    ) -> tuple[Indices, Mask]:
-        """The axis along which to halve each cell, or −1; and where a feature may stay hidden."""
-        divisible = rough & np.take_along_axis(sides > self.finest, axes, axis=1)
+    def choose(self, sides: Array, tests: _Tests) -> tuple[Mask, Indices, Mask]:
+        """The cells to halve, the axis for each of those, and the cells that may hide a feature."""
+        divisible = tests.rough & np.take_along_axis(sides > self.finest, tests.axes, axis=1)
         wanted = divisible.copy()
-        self.spent += divisible.sum(axis=0)
+        self.spent = np.minimum(self.spent + divisible.sum(axis=0), self.budget + 1)
         exhausted = self.spent.sum() > _INDICATORS_IN_FULL * self.budget
         for column in np.flatnonzero((self.spent > self.budget) | exhausted):
-            self.spent[column] = min(self.spent[column], self.budget + 1)
-            hiding = np.flatnonzero(divisible[:, column] & ~lone[:, column])
-            # Where several features cross there may be one that none of them shows alone.
-            nearest = hiding[np.lexsort([nearness[hiding, column], -rough[hiding].sum(1)])[:_BEAM]]
             wanted[:, column] = False
-            wanted[nearest, column] = self.kinds[column] != "wave"
-        lengths = np.where(wanted, np.take_along_axis(sides / self.sides, axes, axis=1), 0)
-        axis = np.full(len(sides), -1)
-        if wanted.any():
-            longest = np.take_along_axis(axes, lengths.argmax(axis=1)[:, None], axis=1)[:, 0]
-            axis = np.where(wanted.any(axis=1), longest, -1)
-        # At the finest size, a pole or a switch has been located, and a layer has been missed.
-        located = ~divisible & np.isin(self.kinds, ("pole", "switch"))
-        return axis, (rough & ~lone & ~located).any(axis=1)
+            if self.kinds[column] != "wave":
+                cells = np.flatnonzero(divisible[:, column] & ~tests.lone[:, column])
+                # Where several features cross there may be one that none of them shows alone.
+                order = np.lexsort([tests.nearness[cells, column], -tests.rough[cells].sum(axis=1)])
+                wanted[cells[order[:_BEAM]], column] = True
+        halved = wanted.any(axis=1)
+        lengths = wanted * np.take_along_axis(sides / self.sides, tests.axes, axis=1)
+        axes = (
+            tests.axes[halved, lengths[halved].argmax(axis=1)] if halved.any() else tests.axes[:0]
+        )
+        # At the finest size, a pole or a switch has been located, but a layer has been missed.
+        located = self.has_zero & ~divisible
+        return halved, axes, (tests.rough & ~tests.lone & ~located).any(axis=1)
 
 
-def _stacked(intervals: Sequence[Interval], shape: tuple[int, int]) -> Array:
-    """n intervals that broadcast to (k, d), as one array (2, k, n, d)."""
-    stacked = np.empty((2, shape[0], len(intervals), shape[1]))
-    for row, (least, greatest) in enumerate(intervals):
-        stacked[0, :, row], stacked[1, :, row] = least, greatest
-    return stacked
+def _proportional(found: Indicators, lower: Array, upper: Array) -> Mask:
+    """Which pairs of indicators (m, m) have the same zeros, as x − y and 2y − 2x do."""
+    points = np.random.default_rng(0).uniform(lower, upper, (_COMPARED_POINTS, len(lower)))
+    values = found.values(points).T
+    values /= np.linalg.norm(values, axis=1, keepdims=True)
+    apart = np.minimum(*(abs(values[:, None] + sign * values).max(axis=2) for sign in (1, -1)))
+    return (apart < _FINEST) | np.eye(len(values), dtype=bool)

@@ -56,6 +56,10 @@ class Indicators:
         evaluate = _on_arrays(program)
         return lambda points: evaluate(points)[..., 0]
 
+    def values(self, points: Array) -> Array:
+        """The indicators (…, m) at points (…, d), whether in use or not."""
+        return _on_arrays(self.program)(points)[..., : len(self.kinds)]
+
     def at(self, points: Array) -> Array:
         """The indicators (…, m) at points (…, d): NaN where one is out of use."""
         count, outputs = len(self.kinds), _on_arrays(self.program)(points)
@@ -64,7 +68,9 @@ class Indicators:
 
 def distance(kind: Kind, size: Number) -> Number:
     """How far an indicator of this absolute value is from its operation's singularity."""
-    return {"layer": size + LAYER_WIDTH, "wave": 0 * size + LAYER_WIDTH}.get(kind, size)
+    if kind == "wave":
+        return LAYER_WIDTH
+    return size + LAYER_WIDTH if kind == "layer" else size
 
 
 @lru_cache(maxsize=64)

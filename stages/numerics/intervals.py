@@ -6,13 +6,15 @@ bound holds up to rounding.
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import numpy as np
 
 from stages.numerics.compiled import interpreter, numpy_operation
 from stages.numerics.program import Program
-from stages.problem.arrays import Array
+from stages.numerics.tangents import tangent_program
+from stages.problem.arrays import Array, Mask
 
 Interval = tuple[Array, Array]
 
@@ -22,6 +24,50 @@ def enclose(program: Program, inputs: Sequence[Interval]) -> list[Interval]:
     run = interpreter(program, _RULES.__getitem__, lambda value: (np.float64(value),) * 2)
     with np.errstate(all="ignore"):
         return run(*inputs)
+
+
+@dataclass(frozen=True)
+class Enclosure:
+    """What is known of a program's n outputs on k boxes in d dimensions.
+
+    `lower`, `upper` and the `central` values are (k, n). The changes (k, n, d) bound the size of
+    each partial derivative, times the box's side along it.
+    """
+
+    lower: Array
+    upper: Array
+    central: Array
+    least_change: Array
+    greatest_change: Array
+
+    def tightened(self, continuous: Mask) -> Interval:
+        """The bounds, cut down by the mean value theorem, which helps where terms cancel."""
+        usable = continuous & np.isfinite(self.central)
+        reach = np.where(usable, self.greatest_change.sum(axis=2) / 2, np.nan)
+        return np.fmax(self.lower, self.central - reach), np.fmin(self.upper, self.central + reach)
+
+
+def enclose_on_boxes(program: Program, lower: Array, upper: Array) -> Enclosure:
+    """Bounds on the outputs and their gradients over the boxes from `lower` to `upper` (k, d)."""
+    (k, d), n = lower.shape, len(program.outputs)
+    box = [(low[:, None], high[:, None]) for low, high in zip(lower.T, upper.T)]
+    sides = [(side, side) for side in (upper - lower) * np.eye(d)[:, None]]
+    outputs = enclose(_with_tangents(program), box + sides)
+    middles = enclose(program, [((low + high) / 2,) * 2 for low, high in box])
+    least, greatest = _stacked(outputs[:n], k, 1)[..., 0]
+    changes = np.nan_to_num(magnitudes((*_stacked(outputs[n:], k, d),)), posinf=np.inf)
+    return Enclosure(least, greatest, _stacked(middles, k, 1)[0, ..., 0], *changes)
+
+
+_with_tangents = lru_cache(maxsize=16)(tangent_program)
+
+
+def _stacked(intervals: Sequence[Interval], k: int, d: int) -> Array:
+    """n intervals that broadcast to (k, d), as one array (2, k, n, d)."""
+    stacked = np.empty((2, k, len(intervals), d))
+    for row, (least, greatest) in enumerate(intervals):
+        stacked[0, :, row], stacked[1, :, row] = least, greatest
+    return stacked
 
 
 def magnitudes(a: Interval) -> Interval:

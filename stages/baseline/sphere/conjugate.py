@@ -7,7 +7,7 @@ fields would not do: it keeps its sign through a double conjugate point.
 import numpy as np
 
 from stages.baseline.sphere.descent import descend
-from stages.baseline.sphere.directions import normalized, spread, turned
+from stages.baseline.sphere.directions import around
 from stages.baseline.sphere.exponential import ExponentialMap, arrived, differential
 from stages.baseline.sphere.results import Event
 from stages.baseline.sphere.scouts import RADII, Scouts, scouting_radii
@@ -51,16 +51,11 @@ def first_conjugate(rays: ExponentialMap, scouts: Scouts) -> Event | None:
     )
     fallbacks = scouts.directions[np.isfinite(values)]
     fallbacks = fallbacks[:: len(fallbacks) // FALLBACKS + 1]
-    direction, radius = _most_certain(rays, np.vstack([_with_surroundings(ends), fallbacks]), radii)
+    surroundings = [around(end, SURROUNDINGS) for end in ends]
+    direction, radius = _most_certain(rays, np.vstack([*surroundings, fallbacks]), radii)
     return (
         rays.event("past_conjugate", direction, min(radius, horizon)) if radius <= limit else None
     )
-
-
-def _with_surroundings(directions: Array) -> Array:
-    size = directions.shape[1] - 1
-    offsets = SURROUNDINGS[:, None] * normalized(spread(len(SURROUNDINGS), size + 1)[:, :size])
-    return turned(directions, offsets[None]).reshape(-1, size + 1)
 
 
 def _most_certain(rays: ExponentialMap, directions: Array, radii: Array) -> tuple[Array, float]:

@@ -57,6 +57,13 @@ def turned(directions: Array, offsets: Array) -> Array:
     return normalized(directions[:, None] + offsets @ tangents(directions))
 
 
+def around(direction: Array, angles: Array) -> Array:
+    """A direction at each of these small angles from one direction, on all sides of it."""
+    size = len(direction) - 1
+    sides = np.outer(np.arange(1, len(angles) + 1), np.sqrt(PRIMES[:size])) % 1
+    return turned(direction[None], (angles[:, None] * unit_vectors(sides))[None])[0]
+
+
 def hull_cells(directions: Array) -> Indices:
     """The segments or triangles that join directions of the plane or of space, facing outward."""
     if directions.shape[1] == 2:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from stages.baseline.rays.results import Status
+from stages.baseline.sphere.directions import around
 from stages.baseline.sphere.exponential import ExponentialMap
 from stages.baseline.sphere.kinks import is_rough, kinks_between
 from stages.baseline.sphere.pursuit import ACCURACY, Find, Pursuit, heights, pursue
@@ -22,6 +23,8 @@ FIRST_BATCH = 6
 NEARBY = 1e-3
 # Around a small patch of a piecewise metric, lengths are judged against this many of its widths.
 CHORDS = 10
+# Around the first scout to stop, rays are tried at these shares of an angle, which shrinks so.
+PATTERN, ZOOMS = np.linspace(0.1, 1, 32), 0.25 ** np.arange(10)
 STOPS: dict[int, Fault] = {
     Status.LEFT_DOMAIN: "left_domain",
     Status.SINGULAR: "singular",
@@ -56,19 +59,32 @@ def find_obstacles(rays: ExponentialMap, scouts: Scouts) -> tuple[list[Event], l
 
 
 def _stops(rays: ExponentialMap, scouts: Scouts) -> list[Event]:
-    """The first stop of each kind among the scouts themselves."""
-    stopped = scouts.directions[np.isnan(scouts.points[:, -1, 0])]
+    """The first stop of each kind among the scouts, and the rays near them."""
+    stopped = np.flatnonzero(np.isnan(scouts.points[:, -1, 0]))
     if not len(stopped):
         return []
-    traces = rays.trace(stopped, scouts.radii)
-    firsts = [
-        np.where(traces.status == code, traces.reached, np.inf).argmin()
-        for code in np.unique(traces.status[traces.status != Status.OK])
-    ]
-    return [
-        Event(STOPS[traces.status[i]], float(traces.reached[i]), stopped[i], traces.ends[i])
-        for i in firsts
-    ]
+    traces = rays.trace(scouts.directions[stopped], scouts.radii)
+    events = []
+    for status in np.unique(traces.status[traces.status != Status.OK]):
+        i = np.where(traces.status == status, traces.reached, np.inf).argmin()
+        direction = scouts.directions[stopped[i]]
+        event = Event(STOPS[status], float(traces.reached[i]), direction, traces.ends[i])
+        # Where precision runs out is no place that could be closed in on.
+        angles = scouts.reach[stopped[i]] * ZOOMS if status != Status.UNRESOLVED else ()
+        for angle in angles:
+            event = _earlier_nearby(rays, event, status, angle)
+        events.append(event)
+    return events
+
+
+def _earlier_nearby(rays: ExponentialMap, event: Event, status: int, angle: float) -> Event:
+    """A step of pattern search, which needs no slope and so also finds the tip of a corner."""
+    directions = around(event.direction, angle * PATTERN)
+    traces = rays.trace(directions, np.array([event.radius]))
+    i = np.where(traces.status == status, traces.reached, np.inf).argmin()
+    if traces.status[i] != status:
+        return event
+    return Event(event.fault, float(traces.reached[i]), directions[i], traces.ends[i])
 
 
 def _first_kink(rays: ExponentialMap, switch: Witness, scouts: Scouts) -> list[Event]:

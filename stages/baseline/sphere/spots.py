@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stages.baseline.sphere.directions import spread, turned
+from stages.baseline.sphere.directions import around, turned
 from stages.baseline.sphere.exponential import ExponentialMap
 from stages.problem.arrays import Array
 
@@ -15,7 +15,7 @@ NARROW_ANGLE, NARROW_WIDTH = {2: 0.05, 3: 0.12, 4: 0.16, 5: 0.3}, 1 / 40
 # In a spot's widths: the radii around it at which rays are examined, and how far from it more
 # rays are aimed.
 RADIUS_OFFSETS = np.array([-8, -4, -2, -1, 0, 1, 2, 4, 8])
-HINT_OFFSETS = np.geomspace(0.1, 8, 96)
+HINT_OFFSETS = np.geomspace(0.02, 6, 96)
 TRIAL_ANGLES = np.geomspace(1e-8, 1, 36)
 # A ray misses a spot if the witness on it stays above this multiple of the spot's depth. It is
 # sampled this many times on each side of the spot, and searched between to 1e-7 of each gap.
@@ -41,9 +41,7 @@ class Spot:
         return self.width < NARROW_WIDTH * radius
 
     def directions_near(self) -> Array:
-        size = len(self.direction) - 1
-        offsets = spread(len(HINT_OFFSETS), size + 2)[:, :size] * HINT_OFFSETS[:, None]
-        return turned(self.direction[None], self.angle * offsets[None])[0]
+        return around(self.direction, self.angle * HINT_OFFSETS)
 
 
 def spot_at(

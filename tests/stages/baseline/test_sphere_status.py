@@ -122,7 +122,7 @@ def test_a_kink_counts_though_the_front_first_meets_its_switch_where_it_is_smoot
 def test_a_jump_on_a_small_square_is_found_though_none_of_its_sides_leads_there():
     patch = space("xy", f"piecewise(0.6 < x < 0.6001 and 0.3 < y < 0.3001, 2, 1) ({PLANE})")
     first = measured(patch, (0, 0), 0.7).first
-    assert first.fault == "singular" and first.radius == pytest.approx(hypot(0.6, 0.3), abs=1e-5)
+    assert first.fault == "singular" and first.radius == pytest.approx(hypot(0.6, 0.3), abs=1e-7)
 
 
 def test_a_thin_smooth_step_between_two_switches_is_no_kink():
