@@ -14,7 +14,7 @@ from stages.numerics.connection import acceleration_program
 from stages.numerics.program import Program
 from stages.numerics.stopping import Survey, survey
 from stages.numerics.tangents import tangent_program
-from stages.numerics.tape import Number, record
+from stages.numerics.tape import Number, record, replay
 from stages.pinn.tensors import tensor_function, to_array, to_tensor
 from stages.problem.arrays import Array
 from stages.problem.geodesics import Metric
@@ -31,7 +31,7 @@ class Equation:
         program = acceleration_program(metric, unknowns)
         self._accelerate = tensor_function(program, device)
         self._linearise = linearised(program, device)
-        self._survey = array_function(_survey(metric, tuple(unknowns)))
+        self._survey, self._watch = map(array_function, _surveys(metric, tuple(unknowns)))
 
     def given(self, values: Array) -> "Equation":
         equation = copy(self)
@@ -53,12 +53,15 @@ class Equation:
 
     def survey(self, jet: Array) -> Array:
         """The packed `Survey` (m, …) at each point of a curve's jet."""
-        values = np.broadcast_to(to_array(self.values), (jet.shape[1], len(self.values)))
-        return self._survey(np.concatenate([*jet[:2], values], axis=1))
+        return self._survey(self._states(jet))
 
     def watch(self, jet: Array) -> Array:
         """What may neither vanish nor diverge along a curve: determinants, and then margins."""
-        return np.transpose(Survey.unpack(list(self.survey(jet).T), self.metric).values)
+        return self._watch(self._states(jet))
+
+    def _states(self, jet: Array) -> Array:
+        values = np.broadcast_to(to_array(self.values), (jet.shape[1], len(self.values)))
+        return np.concatenate([*jet[:2], values], axis=1)
 
     def _inputs(self, *parts: Tensor) -> Tensor:
         return torch.cat([*parts, self.values.expand(len(parts[0]), -1)], dim=1)
@@ -92,11 +95,13 @@ def array_function(program: Program) -> Callable[[Array], Array]:
 
 
 @lru_cache(maxsize=16)
-def _survey(metric: Metric, unknowns: tuple[sympy.Symbol, ...]) -> Program:
+def _surveys(metric: Metric, unknowns: tuple[sympy.Symbol, ...]) -> tuple[Program, Program]:
+    """From (x…, v…, unknowns…) to the packed survey, and to its `values` alone."""
     n = metric.dimension
 
     def look(numbers: list[Number]) -> list[Number]:
         values = dict(zip(unknowns, numbers[2 * n :]))
         return survey(metric, numbers[:n], numbers[n : 2 * n], values).pack()
 
-    return record(look, 2 * n + len(unknowns))
+    whole = record(look, 2 * n + len(unknowns))
+    return whole, record(lambda x: Survey.unpack(replay(whole, x), metric).values, whole.inputs)
