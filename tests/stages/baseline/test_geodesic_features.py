@@ -8,6 +8,7 @@ from sympy import Piecewise, cos, cosh, exp, tanh
 
 from stages.baseline.rays.geodesic import solve_geodesic
 from stages.pinn.geodesic.train import train_geodesic
+from stages.problem.evaluable.problems import evaluable_metric
 from stages.problem.geodesics import InitialValues, TwoPoints
 from stages.problem.training import Training
 from tests.stages.baseline.spaces import NIL, diagonal, t, x, y
@@ -31,7 +32,8 @@ def through(lens):
     """In dX² + dy² with dX = (1 + lens) dx, the ray from START that reaches END."""
     bump, delay = LENSES[lens]
     velocity = np.array([1 / float(1 + bump.subs(x, 1)), 0])
-    return diagonal((x, y), [(1 + bump) ** 2, 1]), InitialValues(START, velocity, np.pi + delay)
+    metric = evaluable_metric(diagonal((x, y), [(1 + bump) ** 2, 1]))
+    return metric, InitialValues(START, velocity, np.pi + delay)
 
 
 @pytest.mark.parametrize("lens", LENSES)
