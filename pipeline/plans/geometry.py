@@ -6,11 +6,12 @@ import numpy as np
 import sympy
 
 from pipeline.plan import Job, Plan
-from pipeline.study.metrics import read_embedding
+from pipeline.study.metrics import read_embedding, read_metric
 from pipeline.study.model import GeodesicStudy
 from pipeline.study.reading import Study
 from stages.problem.arrays import Array
 from stages.problem.density import AreaDensity
+from stages.problem.evaluable.problems import evaluable_metric
 from stages.problem.geodesics import Metric, TwoPoints
 from stages.problem.surfaces import SurfaceProblem
 
@@ -47,11 +48,22 @@ async def with_periods(
 ) -> tuple[GeodesicStudy, tuple[str, ...]]:
     """The study with its stated periods checked or its embedding's found, and notes on them."""
     points = [group[[0, -1]] for group in _given_points(posed).values()]
-    periods, notes = await plan_periods(plan, study, posed.metric, points, name)
+    periods, notes = await _plan_periods(plan, study, posed.metric, points, name)
     return replace(posed, metric=replace(posed.metric, periods=periods)), notes
 
 
-async def plan_periods(
+async def ambient_periods(
+    plan: Plan, study: Study, problem: SurfaceProblem
+) -> tuple[dict[sympy.Symbol, float | None], tuple[str, ...]]:
+    """Those of the metric around a surface, by coordinate, and notes on them."""
+    metric = evaluable_metric(study.scope.valued("metric", read_metric(study)))
+    middle = dict(zip(problem.coordinates, (problem.domain.lower + problem.domain.upper) / 2))
+    point = np.array([middle.get(x, 0.0) for x in metric.coordinates])
+    periods, notes = await _plan_periods(plan, study, metric, [point], "geometry/periods")
+    return dict(zip(metric.coordinates, periods)), notes
+
+
+async def _plan_periods(
     plan: Plan, study: Study, metric: Metric, points: list[Array], name: str
 ) -> tuple[tuple[float | None, ...], tuple[str, ...]]:
     """`metric` has its parameters' values, and `points` are near where the study takes place."""

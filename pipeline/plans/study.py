@@ -6,6 +6,7 @@ from pipeline.plan import Plan
 from pipeline.plans.fit import plan_fit, plan_fit_outputs
 from pipeline.plans.geodesic import plan_geodesic
 from pipeline.plans.geometry import (
+    ambient_periods,
     check_geodesic_study,
     check_surface_study,
     plan_geometry,
@@ -22,7 +23,7 @@ from pipeline.study.geodesics import geodesic_study
 from pipeline.study.metrics import read_ambient, read_metric, settled_periods
 from pipeline.study.model import FitStudy, GeodesicStudy, SurfaceStudy
 from pipeline.study.reading import Study
-from pipeline.study.surfaces import surface_study
+from pipeline.study.surfaces import refuse_seams, surface_study
 from stages.problem.evaluable.problems import evaluable_metric, evaluable_surface
 from stages.problem.evaluable.removable import without_removable
 from stages.problem.fitting import GeodesicFit
@@ -65,7 +66,11 @@ async def _plan_geodesic_study(plan: Plan, study: Study) -> GeodesicStudy:
 
 async def _plan_surface_study(plan: Plan, study: Study) -> SurfaceStudy:
     density = await plan_operator(plan, *read_ambient(study))
-    typed = surface_study(study, density)
+    typed, notes = surface_study(study, density), euler_notes(study)
+    if study.settings.metric:
+        periods, more = await ambient_periods(plan, study, typed.problem)
+        refuse_seams(periods, typed.problem.coordinates, typed.problem.domain)
+        notes += more
     posed = _evaluable(typed)
     # Until the unknowns are fitted, `exact` has no equation to satisfy.
     exact = None if study.settings.fit else posed.exact
@@ -78,7 +83,7 @@ async def _plan_surface_study(plan: Plan, study: Study) -> SurfaceStudy:
         jumps = check_surface_study(plan, posed.problem, None, posed.margins, "geometry/fitted")
         plan.sections.append(plan_fit_outputs(plan, fit, posed))
     plan.sections.append(await plan_surface(plan, posed, jumps))
-    if notes := euler_notes(study):
+    if notes:
         section = "stages.metrics.geometry:notes_section"
         plan.sections.append(plan.artifact("metrics/geometry", section, notes=notes))
     return typed

@@ -16,7 +16,6 @@ from pipeline.study.solving import read_solving, surface_defaults
 from stages.problem.density import AreaDensity
 from stages.problem.domains import INNER, OUTER, Ball, Box, Domain, Face, contains
 from stages.problem.errors import InputError
-from stages.problem.geodesics import Metric
 from stages.problem.surfaces import Boundary, Piece, SurfaceProblem
 
 MOST_WIRE_FRAME_DIMENSIONS = 4  # A frame in d dimensions is about 3^d problems.
@@ -57,8 +56,6 @@ def symbolic_problem(study: Study, density: AreaDensity) -> SurfaceProblem:
     table, scope, coordinates = study.settings.surface, study.scope, density.coordinates
     assert table is not None
     domain = _domain(table, coordinates)
-    if study.settings.metric:
-        _refuse_seams(read_metric(study), coordinates, domain)
     source = scope.formula("surface.source", table.source, coordinates)
     return SurfaceProblem(domain, _boundary(table, scope, coordinates, domain), density, source)
 
@@ -81,9 +78,10 @@ def _domain(table: SurfaceTable, coordinates: Symbols) -> Domain:
     return Ball(np.array(ball.center), ball.radius, ball.inner_radius)
 
 
-def _refuse_seams(metric: Metric, coordinates: Symbols, domain: Domain) -> None:
+def refuse_seams(
+    periods: dict[sympy.Symbol, float | None], coordinates: Symbols, domain: Domain
+) -> None:
     """Sides a period apart are one place, inside the surface. Data there would pin it."""
-    periods = dict(zip(metric.coordinates, metric.periods))
     for x, width in zip(coordinates, domain.upper - domain.lower):
         if (period := periods[x]) and width >= (1 - _ON_THE_WALL) * period:
             raise InputError(

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
+import mpmath
 import sympy
 
 from stages.geometry.algebra.exact import BUDGET, Exact
@@ -54,7 +55,7 @@ def _exactly_at(metric: Metric, point: Array) -> float | None:
         scalar = Tensors(replace(metric, matrix=taken), arithmetic).scalar.get((), 0)
     except ArithmeticError:
         return None
-    return 0.0 if may_be_zero(scalar) else float(scalar.mid)
+    return 0.0 if may_be_zero(scalar) else float(mpmath.mpf(scalar.mid)) + 0.0
 
 
 def _cases_taken(node: sympy.Basic, arithmetic: Intervals) -> sympy.Basic:

@@ -15,7 +15,6 @@ import sympy
 
 from stages.numerics.inverse import Matrix, inverse_and_determinant
 from stages.numerics.program import Program, flatten
-from stages.numerics.saturation import saturated
 from stages.numerics.tape import Number, dot, record, replay
 from stages.problem.geodesics import Metric
 
@@ -65,7 +64,7 @@ def local_metric(
 def _jet(metric: Metric, parameters: tuple[sympy.Symbol, ...]) -> Program:
     """The entries of g, and then those of each ∂ₖg."""
     derivative = cache(sympy.diff)
-    entries = list(map(cache(saturated), metric.matrix))
+    entries = list(metric.matrix)
     slopes = [derivative(entry, x) for x in metric.coordinates for entry in entries]
     return flatten((*metric.coordinates, *parameters), entries + slopes)
 

@@ -57,8 +57,8 @@ def found_periods(metric: Metric, embedding: Sequence[sympy.Expr], points: Array
             found[x] = period
     listed = " and ".join(f"in {x} after {_text(period)}" for x, period in found.items())
     note = (
-        f"The embedding repeats {listed}, so points that far apart count as one. "
-        "Set metric.periods = {} to keep them apart."
+        f"The embedding repeats {listed}, so points that far apart count as one. No others do, "
+        "wherever they are drawn. Set metric.periods = {} to keep these apart too."
     )
     periods = tuple(float(found[x]) if x in found else None for x in metric.coordinates)
     return Periods(periods, (note,) if found else ())
@@ -84,7 +84,7 @@ def _domain_mismatch(shifts: Shifts, period: float) -> Array | None:
     margins = [m for m in shifts.metric.domain if m.free_symbols != {shifts.coordinate}]
     walls = [m for m in shifts.metric.domain if m.free_symbols == {shifts.coordinate}]
     between = Shifts(replace(shifts.metric, domain=tuple(walls)), shifts.axis, shifts.anchors)
-    return between.mismatch(margins, period, signs=True)
+    return between.mismatch([sympy.sign(m, evaluate=False) for m in margins], period)
 
 
 def _least_period(shifts: Shifts, formulas: Sequence[sympy.Expr]) -> sympy.Expr | None:

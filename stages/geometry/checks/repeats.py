@@ -52,23 +52,17 @@ class Shifts:
         steps[:, self.axis] = period * generator.uniform(-1, 1, _SAMPLES)
         return np.vstack([self.anchors, generator.choice(self.anchors, _SAMPLES) + steps])
 
-    def mismatch(
-        self, formulas: Sequence[sympy.Expr], period: float, signs: bool = False
-    ) -> Array | None:
-        """A point whose values differ from those a period further on, if one is found.
-
-        Both points are in the domain. With `signs`, only the values' signs are compared.
-        """
+    def mismatch(self, formulas: Sequence[sympy.Expr], period: float) -> Array | None:
+        """A point whose values differ from those a period further on. Both are in the domain."""
         doubtful = [f for f in dict.fromkeys(formulas) if not self._evidently_repeats(f, period)]
         if not doubtful:
             return None
         value_at = compile_formulas(self.metric.coordinates, doubtful)
         shift = period * self.direction
-        evaluate = (lambda points: 1.0 * (value_at(points) > 0)) if signs else value_at
         for tried in self._test_points(doubtful, period):
             points = np.vstack([tried, tried - shift])
             points = points[self.inside(points) & self.inside(points + shift)]
-            if len(points) and (differs := _differs(evaluate, points, shift)).any():
+            if len(points) and (differs := _differs(value_at, points, shift)).any():
                 return points[differs.argmax()]
         return None
 
