@@ -109,8 +109,8 @@ def _unrounded(stated: float, least: sympy.Expr | None) -> sympy.Expr | None:
         return None
     exact = round(stated / float(least)) * least
     last_place = 10.0 ** int(Decimal(repr(stated)).as_tuple().exponent)
-    allowed = min(max(last_place, 4 * np.spacing(stated)), _COARSEST_ROUNDING * stated)
-    return exact if abs(float(exact) - stated) <= allowed else None
+    allowed = min(max(last_place, 8 * np.spacing(stated)), _COARSEST_ROUNDING * stated)
+    return exact if -allowed / 2 <= float(exact) - stated <= allowed else None
 
 
 def _has_loop(shifts: Shifts, period: float) -> bool:

@@ -1,4 +1,4 @@
-"""Rewritten formulas against the typed ones, which are evaluated to 90 digits."""
+"""Rewritten formulas against the typed ones, which are evaluated to 150 digits."""
 
 import mpmath
 import numpy as np
@@ -26,7 +26,7 @@ def jet(f):
 
 def precisely(formulas, points):
     function = sympy.lambdify(SYMBOLS, formulas, "mpmath")
-    with mpmath.workdps(90):
+    with mpmath.workdps(150):
         return np.array([function(*map(mpmath.mpf, point)) for point in points], dtype=float)
 
 
