@@ -95,12 +95,13 @@ class Survey:
         """About how long the ray takes to the nearest zero, pole or feature."""
         return minimum(self.clearance, 1 / sum(map(abs, self.rates)))
 
-    def field_noise(self, tau: Number) -> Number:
-        """`noise` for a Jacobi field, whose force has one more derivative across a feature.
+    def field_noise(self, tau: Number, length: Number) -> Number:
+        """`noise` for a Jacobi field, in a step of this length.
 
-        It is no more than the share of the feature that rounding blurs.
+        Its force has one more derivative, which across a narrow feature magnifies rounding. But no
+        step need be more accurate than the share of it that rounding blurs.
         """
-        return minimum(self.noise * tau, _CROSSING_ROUNDINGS * self.blur) / self.clearance
+        return minimum(self.noise * tau, self.blur) / length
 
     def time_left(self, tau: Number) -> Number:
         """For a ray that has halted here at this τ, a bound on its time to the stop itself."""

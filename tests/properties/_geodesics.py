@@ -93,8 +93,6 @@ def checked_run(study, folder, end, length, tau=None, ending="ok"):
     metrics = pipeline.run(study, out=folder, until="metrics").metrics
     geodesic, rays = metrics["geodesic"], metrics.get("rays")
     statuses = {geodesic["status"], *(rays["status"] if rays else ())}
-    if statuses != {ending} and "ok" not in statuses:
-        return Trial(study, min(statuses - {ending}), [])
     answers = []
     if geodesic["status"] in (ending, "ok"):
         answers += [
@@ -104,7 +102,10 @@ def checked_run(study, folder, end, length, tau=None, ending="ok"):
         answers += [("tau", geodesic["tau"], float(tau), geodesic["tau_error"])] if tau else []
     if rays and rays["status"][0] in (ending, "ok"):
         answers.append(("ray's end", rays["end"][0], floats(end), rays["end_error"][0]))
-    return Trial(study, "ok", answers)
+    trial = Trial(study, "ok", answers)
+    if statuses == {ending} or (answers and trial.wrong):
+        return trial
+    return Trial(study, min(statuses - {ending}), answers)
 
 
 precise = mpmath.workdps(DIGITS)

@@ -118,7 +118,7 @@ def _attempt(equations: _Equations, lane: list[Number]) -> list[Number]:
 
     tolerance = maximum(lane[TOLERANCE], before.noise)
     tolerance = where(length < _KINK_STEP * tau, maximum(tolerance, KINK_TOLERANCE), tolerance)
-    leniency = minimum(tolerance / before.field_noise(tau), 1.0)
+    leniency = minimum(tolerance / (before.field_noise(tau, length) + _TINY), 1.0)
     field = _field_weights(after.weights, positions[n:], velocities[n:], end)
     weights = after.weights + [weight * (leniency * leniency) for weight in field]
     excess = length * _error(stages, weights) / tolerance

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import sympy
-from scipy.special import beta
+from scipy.special import beta, gamma
 from sympy import Piecewise, cos, cosh, exp, tanh
 
 from stages.baseline.rays.geodesic import solve_geodesic
@@ -21,6 +21,7 @@ LENSES = {
     "Gaussian": (exp(-(u**2)), 1e-4 * np.sqrt(np.pi)),
     "Lorentzian": (1 / (1 + u**2), 1e-4 * (np.arctan(2e4) + np.arctan((np.pi - 2) * 1e4))),
     "tanh": (tanh(u) - tanh(u - 5), 1e-3),
+    "flat-topped": (exp(-(u**4)), 2e-4 * gamma(1.25)),
     "sech": (1 / cosh(u) ** 2, 2e-4),
     "logistic": (1 / (1 + exp(-u)) - 1 / (1 + exp(5 - u)), 5e-4),
     "power": (cos(x) ** 100, beta(0.5, 50.5)),
