@@ -3,6 +3,7 @@
 No source text is generated, so nothing that a user typed can run as code.
 """
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -15,7 +16,6 @@ from stages.problem.continuation import CANCELLED, Outweighed, Snapped
 _FUNCTIONS = {
     **{getattr(sympy, f): f for f in "sin cos tan sinh cosh tanh exp log sign floor erf".split()},
     **{getattr(sympy, "a" + f): "arc" + f for f in "sin cos tan sinh cosh tanh".split()},
-    sympy.atan2: "arctan2",
     sympy.Abs: "abs",
     sympy.ceiling: "ceil",
     sympy.Not: "logical_not",
@@ -116,6 +116,8 @@ class _Builder:
         if function is sympy.Heaviside:
             doubled = self._apply("add", self._apply("sign", slots[0]), self._constant(1.0))
             return self._apply("multiply", doubled, self._constant(0.5))
+        if function is sympy.atan2:
+            return self._apply("arctan2", self._unsigned_zero(slots[0]), slots[1])
         if function is Snapped:
             return self._snapped(*slots)
         if function is Outweighed:
@@ -128,6 +130,11 @@ class _Builder:
         if function not in _FUNCTIONS:
             raise ValueError(f"{function} can't be evaluated numerically")
         return self._apply(_FUNCTIONS[function], *slots)
+
+    def _unsigned_zero(self, slot: int) -> int:
+        """The same number, but 0 for −0, at which atan2 would give −π in place of π."""
+        least = self._constant(sys.float_info.min)
+        return self._apply("subtract", self._apply("add", slot, least), least)
 
     def _snapped(self, edge: int, *terms: int) -> int:
         total = self._fold("add", terms)

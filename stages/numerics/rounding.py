@@ -31,7 +31,11 @@ def steadiest_values(
     values, errors = _with_errors(flatten(symbols, forms[:1]), points)
     for form in forms[1:]:
         others, theirs = _with_errors(flatten(symbols, [form]), points)
-        better = _MARGIN * theirs < errors
+        # A denominator that is all rounding error makes a value and its changes falsely small.
+        with np.errstate(invalid="ignore"):
+            disagrees = abs(others - values) > _MARGIN * errors
+        is_sound = (theirs <= _LOST_SHARE * abs(others)) & ~disagrees
+        better = is_sound & (_MARGIN * theirs < errors)
         values, errors = np.where(better, others, values), np.where(better, theirs, errors)
     known = np.isfinite(errors)
     if known.any():

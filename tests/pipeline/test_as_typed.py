@@ -178,6 +178,18 @@ def test_a_circle_round_the_origin_of_normal_coordinates(run, tmp_path):
     assert curvatures(tmp_path, "ball") == pytest.approx(2, rel=1e-10)
 
 
+def test_a_simplified_curvature_serves_only_where_it_keeps_its_digits(run, tmp_path):
+    """Near a globe's poles the typed terms cancel, and far out a cubic's multiplied ones do."""
+    run({"embedding": GLOBE}, view={"extent": [[1e-9, 1], [0, 1]]})
+    assert curvatures(tmp_path, "manifold") == pytest.approx(2, rel=1e-12)
+    saddle = ["u", "v", "(u - 1e6)^3 - 3 (u - 1e6) (v - 1000)^2"]
+    run({"embedding": saddle}, view={"extent": [[1e6 - 1, 1e6 + 1], [999, 1001]]})
+    mesh = pyvista.read(next(tmp_path.rglob("manifold.vtu")))
+    square = ((np.asarray(mesh.points)[:, :2] - [1e6, 1000]) ** 2).sum(axis=1)
+    expected = -72 * square / (1 + 9 * square**2) ** 2
+    assert np.asarray(mesh["scalar_curvature"]) == pytest.approx(expected, abs=1e-7)
+
+
 def test_a_kink_that_the_start_misses_by_rounding_has_no_curvature(run):
     metric = {"line_element": "(1 + sqrt((u - 0.1)^2 + (v - 0.3)^2)) (du^2 + dv^2)"}
     metrics = run(metric, geodesic={"start": [0.1, 0.3], "velocity": [1, 0], "tau": 1})

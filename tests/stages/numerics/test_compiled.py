@@ -38,3 +38,8 @@ def test_a_value_that_is_not_real_is_nan_without_a_warning():
 def test_a_symbol_without_a_value_is_named():
     with pytest.raises(ValueError, match="symbol y"):
         compile_formulas([x], x + y)
+
+
+def test_an_angle_on_its_cut_is_pi_whatever_the_sign_of_zero():
+    a, b = sympy.symbols("a b", real=True)
+    assert compile_formulas((a, b), sympy.atan2(-b, a))(np.array([-1.0, 0.0])) == np.pi
