@@ -1,7 +1,10 @@
 """What the report says of statuses and of figures."""
 
 STATUSES = {
-    "ok": "The result was found, and meets its tolerance.",
+    "ok": (
+        "The result was found and checked. It meets its tolerance, or for a geodesic has at least "
+        "six digits."
+    ),
     "tolerance_not_met": (
         "The solver stalled or used up its budget first, or a check couldn't confirm its result. "
         "That result is its best: the error estimate says how good it is, and the notes say why."
