@@ -97,7 +97,7 @@ def _first_kink(rays: ExponentialMap, switch: Witness, scouts: Scouts) -> list[E
         return []
     # A chord strays from its ray, so the radius is an upper bound, which a pursuit may improve.
     first = np.nanargmin(scouts.radii[front] + shares * np.diff(scouts.radii)[front])
-    radii = np.linspace(*scouts.radii[front[first] : front[first] + 2], 2**10)
+    radii = np.linspace(scouts.radii[front[first]], scouts.radii[front[first] + 1], 2**10)
     beyond = np.sign(switch.function(rays.points(scouts.directions[ray[first], None], radii)[0]))
     radius = radii[np.argmax(beyond != beyond[0])]
     return [rays.event("singular", scouts.directions[ray[first]], float(radius))]

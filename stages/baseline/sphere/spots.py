@@ -52,7 +52,7 @@ def spot_at(
     width: float,
 ) -> Spot:
     """Its angle is the least by which a ray must turn to miss it, so a wall's is large."""
-    depth = abs(witness(rays.points(direction[None], np.array([radius]))[0, 0]))
+    depth = abs(float(witness(rays.points(direction[None], np.array([radius]))[0, 0])))
     sides = np.vstack([np.eye(rays.dimension - 1), -np.eye(rays.dimension - 1)])
     offsets = np.multiply.outer(TRIAL_ANGLES, sides).reshape(1, -1, rays.dimension - 1)
     steps = np.geomspace(min(width, radius / 2), radius, PATH_SAMPLES)
