@@ -8,6 +8,7 @@ bound holds up to rounding.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,8 @@ from stages.numerics.program import Program
 from stages.numerics.tangents import tangent_program
 from stages.problem.arrays import Array, Mask
 
-Interval = tuple[Array, Array]
+Interval = tuple[Any, Any]
+"""Arrays or numbers that broadcast, of floats or of truth values."""
 
 
 def enclose(program: Program, inputs: Sequence[Interval]) -> list[Interval]:
@@ -117,7 +119,7 @@ def _power(a: Interval, b: Interval) -> Interval:
     return _multiply(size, _where((odd, odd), _RULES["sign"](a), (np.ones(()),) * 2))
 
 
-def _reaches(a: Interval, place: float, period: float) -> Array:
+def _reaches(a: Interval, place: float, period: float) -> Mask:
     """Whether the interval holds `place` plus some whole number of periods."""
     return ~(np.ceil((a[0] - place) / period) > np.floor((a[1] - place) / period)) | np.isinf(a[0])
 

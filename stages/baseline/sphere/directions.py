@@ -60,7 +60,7 @@ def turned(directions: Array, offsets: Array) -> Array:
 def around(direction: Array, angles: Array) -> Array:
     """A direction at each of these small angles from one direction, on all sides of it."""
     size = len(direction) - 1
-    sides = np.outer(np.arange(1, len(angles) + 1), np.sqrt(PRIMES[:size])) % 1
+    sides = np.outer(np.arange(len(angles)) + 1.0, np.sqrt(PRIMES[:size])) % 1
     return turned(direction[None], (angles[:, None] * unit_vectors(sides))[None])[0]
 
 
