@@ -13,6 +13,8 @@ from sympy.core.relational import Relational
 from sympy.core.singleton import Singleton
 from sympy.functions.elementary.piecewise import ExprCondPair
 
+from stages.problem.evaluable.seams import Seam
+
 Node = list[Any]
 
 _OPERATIONS = (sympy.Add, sympy.Mul, sympy.Pow, sympy.Derivative, Application, Relational)
@@ -87,7 +89,7 @@ def _build(node: Node, built: list[sympy.Basic]) -> sympy.Basic:
 
 
 def _operation(head: str) -> Any:
-    kind = vars(sympy).get(head)
+    kind = Seam if head == Seam.__name__ else vars(sympy).get(head)
     if not (isinstance(kind, type) and issubclass(kind, _OPERATIONS)):
         raise ValueError(f"{head} is not allowed in a stored formula")
     return kind

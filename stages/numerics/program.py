@@ -11,6 +11,7 @@ from functools import reduce
 import sympy
 
 from stages.problem.continuation import CANCELLED, Outweighed, Snapped
+from stages.problem.evaluable.seams import Seam
 
 # Operations carry their NumPy names.
 _FUNCTIONS = {
@@ -124,6 +125,8 @@ class _Builder:
             return self._outweighed(*slots)
         # SymPy writes these where it can't prove a part real; such a part is NaN here already.
         if function in (sympy.re, sympy.conjugate):
+            return slots[0]
+        if function is Seam:
             return slots[0]
         if function is sympy.im:
             return self._constant(0.0)

@@ -7,12 +7,14 @@ import sympy
 
 from stages.problem.evaluable.expansion import Expansion
 from stages.problem.evaluable.local import DIGITS, written
+from stages.problem.evaluable.seams import below
 from stages.problem.evaluable.series import Monomial, Series, mp
 
 # The seam is at this share of the series' reach, so each term is that much less than the last. A
 # round number would put it on a round point of the chart, where no curvature could be given.
 SEAM = mp.mpf("0.12345")
 _UNSEEN = mp.mpf("1e-20")  # A term that is this share of another changes no derivative of a double.
+_NESTING = 7  # A power of x² is then at most the 14th of x.
 _ROUNDING = mp.mpf("1e-12")  # How far below zero a radicand may be, as a share of it at the seam.
 
 
@@ -35,21 +37,22 @@ def patched(
     square = zero if place.radial else zero**2
 
     def polynomial(terms: Series, parity: int | None = None) -> sympy.Expr:
-        powers = sorted({k for k, _ in terms.terms if parity in (None, k % 2)})
-        parts = (
-            (expansion.formula(terms.coefficient(k).times(unit**k), DIGITS), k) for k in powers
-        )
-        return sympy.Add(
-            *(c.xreplace(inner) * zero ** sympy.Rational(k, place.degree) for c, k in parts)
-        )
+        coefficients = {
+            sympy.Rational(k, place.degree): terms.coefficient(k).times(unit**k)
+            for k in sorted({k for k, _ in terms.terms if parity in (None, k % 2)})
+        }
+        formulas = {k: expansion.formula(c, DIGITS) for k, c in coefficients.items()}
+        return _nested({k: c.xreplace(inner) for k, c in formulas.items()}, zero)
 
     kept = series if varying or not fixed else _without_unseen(series, radius)
     near = polynomial(kept, 0 if place.radial else None)
     if place.radial and (odd := polynomial(kept, 1)) != 0:
         # The second derivatives of r³ tend to zero, but are 0/0 at the place itself.
-        near += sympy.Piecewise((0, square < written(_UNSEEN**2)), (odd, True))
-    conditions = [square < written((radius / unit) ** 2)] if fixed else []
-    conditions += [_size(expansion, limit, square, unit).xreplace(inner) < 1 for limit in varying]
+        near += sympy.Piecewise((0, below(square, written(_UNSEEN**2))), (odd, True))
+    conditions = [below(square, written((radius / unit) ** 2))] if fixed else []
+    conditions += [
+        below(_size(expansion, limit, square, unit).xreplace(inner), 1) for limit in varying
+    ]
     if place.radial and not place.zero.is_nonnegative:
         conditions.append(square > written(-_ROUNDING))
     return sympy.Piecewise((near, sympy.And(*conditions)), (typed, True))
@@ -65,13 +68,15 @@ def rebuilt(node: sympy.Basic, arguments: Sequence[sympy.Basic]) -> sympy.Basic:
 def _size(expansion: Expansion, limit: Series, square: sympy.Expr, unit: Any) -> sympy.Expr:
     """Σ (uₖ tᵏ / SEAMᵏ)² over the terms of u that depend on other things than t."""
     varying = Series({at: c for at, c in limit.terms.items() if at[1]})
-    return sympy.Add(
-        *(
-            expansion.formula(varying.coefficient(k).times((unit / SEAM) ** k), DIGITS) ** 2
-            * square**k
-            for k in sorted({k for k, _ in varying.terms})
-        )
-    )
+    sizes = {k: varying.coefficient(k).times((unit / SEAM) ** k) for k, _ in varying.terms}
+    return _nested({k: expansion.formula(c, DIGITS) ** 2 for k, c in sizes.items()}, square)
+
+
+def _nested(coefficients: Mapping[Any, sympy.Expr], x: sympy.Expr) -> sympy.Expr:
+    """Σ cₖ xᵏ, with no power so high that it would be taken for a narrow feature."""
+    low = sympy.Add(*(c * x**k for k, c in coefficients.items() if k < _NESTING))
+    high = {k - _NESTING: c for k, c in coefficients.items() if k >= _NESTING}
+    return low + x**_NESTING * _nested(high, x) if high else low
 
 
 def _without_unseen(series: Series, radius: Any) -> Series:

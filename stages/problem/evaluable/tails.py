@@ -11,6 +11,7 @@ import sympy
 
 from stages.problem.evaluable.patches import rebuilt
 from stages.problem.evaluable.places import normalised
+from stages.problem.evaluable.seams import below
 
 # e to this power is 4e13, so twenty such factors don't overflow. It is not a round number, so that
 # no start or centre lies on the seam.
@@ -51,7 +52,7 @@ def _with_tails(node: sympy.Expr, u: sympy.Expr, done: tuple[sympy.Expr, ...]) -
     branches = []
     for v in (u, -u):
         if not v.is_nonpositive and (tail := _tail(node, v)) is not None:
-            branches.append((without_overflow(tail, done), v > _FAR))
+            branches.append((without_overflow(tail, done), below(_FAR, v)))
     return sympy.Piecewise(*branches, (without_overflow(node, done), True))
 
 
