@@ -160,8 +160,9 @@ def _layers(found: Indicators) -> Indicators:
     m, outputs = len(found.kinds), found.program.outputs
     rows = [row for row, kind in enumerate(found.kinds) if kind == "layer"]
     kept = tuple(outputs[shift + row] for shift in (0, m) for row in rows) + outputs[2 * m :]
+    kinds = tuple(found.kinds[row] for row in rows)
     continuous = tuple(found.continuous[row] for row in rows) + found.continuous[m:]
-    return Indicators(replace(found.program, outputs=kept), ("layer",) * len(rows), continuous)
+    return Indicators(replace(found.program, outputs=kept), kinds, continuous)
 
 
 @lru_cache(maxsize=16)

@@ -99,11 +99,11 @@ class Checker:
         ends, end_velocities = rays.ends.copy(), rays.velocities[:, -1].copy()
         end_errors, tau_errors = _SAFETY * shifts[:, -1], _SAFETY * delays[:, -1]
         if len(rows := np.flatnonzero(stopped & (lost_at == 0))):
-            both = (
+            times, places, rates = (
                 np.concatenate([own[None, rows, -2:], copy[:, rows, -2:]])
                 for own, copy in zip((taus, points, motions), copies)
             )
-            limits = limit_states(self.metric, *both, self.tolerance, self.budget)
+            limits = limit_states(self.metric, times, places, rates, self.tolerance, self.budget)
             ends[rows], end_velocities[rows] = limits.points[0], limits.velocities[0]
             apart = abs(limits.points - limits.points[0]).max(axis=0)
             end_errors[rows] = limits.errors[0] + _SAFETY * apart

@@ -61,8 +61,8 @@ def limit_states(
     noise = _VELOCITY_NOISE * abs(near_velocities[:, 0]) + _POINT_NOISE * size / span
     velocity, velocity_errors = _limit(velocity, near_velocities, noise)
     velocity[np.isinf(velocity_errors)] = np.nan
-    parts = (part.reshape(*shape, n) for part in (point, errors, velocity))
-    return Limits(*parts, remaining=remaining.reshape(shape))
+    point, errors, velocity = (part.reshape(*shape, n) for part in (point, errors, velocity))
+    return Limits(point, errors, velocity, remaining.reshape(shape))
 
 
 def _time_left(metric: Metric, seen: Survey, taus: Array) -> Array:

@@ -15,7 +15,7 @@ from stages.numerics.stopping import Survey, leaving, strain
 from stages.numerics.tape import Number, record
 from stages.pinn.geodesic.equation import Equation, array_function
 from stages.pinn.geodesic.results import Curve, Ending
-from stages.problem.arrays import Array
+from stages.problem.arrays import Array, Mask
 from stages.problem.geodesics import Metric
 
 _STEPS, _PARTS = 64, 8  # A window's first steps, and the parts into which one is cut.
@@ -39,7 +39,8 @@ class Scan:
 def scan(equation: Equation, curve: Curve) -> Scan:
     """Examine the curve's last window."""
     s = np.linspace(0, (curve.tau - curve.knots[-2]) / np.diff(curve.knots)[-1], _STEPS + 1)
-    coarse, ending = s[1], None
+    coarse = s[1]
+    ending: Ending | None = None
     while len(s) < _MOST_POINTS:
         jet, lengths = curve.jet(-1, s), np.diff(s)
         irregular, leapt, blurred, outward = _test_steps(equation, jet, lengths)
@@ -70,7 +71,7 @@ def _hidden(equation: Equation, jet: Array, lengths: Array) -> Array:
     return lengths[lengths > 0] @ (defects[:-1] + defects[1:])[lengths > 0] / 2
 
 
-def _test_steps(equation: Equation, jet: Array, lengths: Array) -> Array:
+def _test_steps(equation: Equation, jet: Array, lengths: Array) -> Mask:
     """Four truth values (4, steps) for the steps between the points of a jet.
 
     They say whether a step may have passed a stop, or leapt over a feature; whether rounding has
