@@ -55,6 +55,10 @@ class Minimum:
     ran_away: bool
     strained: list[Mask]
 
+    @property
+    def is_sound(self) -> bool:
+        return not self.ran_away and bool(np.isfinite(self.area + self.remainder))
+
 
 def minimize(energy: Energy, start: Array, goal: Goal) -> Minimum:
     solver = choose_solver(energy.axes, convex=not energy.pullback.depends_on_height)

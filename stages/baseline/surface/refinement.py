@@ -1,4 +1,4 @@
-"""One problem solved on finer and finer grids, until its error estimate meets the tolerance."""
+"""One problem's solutions on finer and finer grids, and how accurate the latest is."""
 
 import math
 from dataclasses import dataclass, replace
@@ -9,19 +9,18 @@ from stages.baseline.surface import estimates, local_errors
 from stages.baseline.surface.basis import Axes, contract
 from stages.baseline.surface.chart import pull_back, smallest_chart
 from stages.baseline.surface.data import Data, faces, transfer
-from stages.baseline.surface.detachment import Gap, lasting_gap, measure_gap, wall_shapes
+from stages.baseline.surface.detachment import Gap, measure_gap, wall_shapes
 from stages.baseline.surface.energy import Energy
 from stages.baseline.surface.grids import first_grid, halve, next_grid
-from stages.baseline.surface.hidden import VISIBLE_SHARE, resolve
+from stages.baseline.surface.hidden import VISIBLE_SHARE, domain_width, resolve
 from stages.baseline.surface.newton import Goal, Minimum, minimize
 from stages.baseline.surface.patches import find_patches, folded
-from stages.baseline.surface.results import Level, SplineSurface, Status, Stop
+from stages.baseline.surface.results import Level
 from stages.baseline.surface.stability import descend, unstable_mode
-from stages.baseline.surface.survey import Survey
+from stages.baseline.surface.survey import GREEN, Survey
 from stages.baseline.surface.wires import follow_wires
-from stages.numerics.digits import error_text, rounded
 from stages.numerics.walls import Walls
-from stages.problem.arrays import Array, Mask
+from stages.problem.arrays import Mask
 from stages.problem.domains import Face
 from stages.problem.surfaces import SurfaceProblem
 
@@ -30,21 +29,18 @@ from stages.problem.surfaces import SurfaceProblem
 _RESOLVED = 0.01
 # A grid costs about this many times the one before; it is begun only if that fits the budget.
 _WORK_GROWTH = 5
-# An iterate that Newton's method would still move by this share of its range says nothing.
-_MEANINGLESS_REMAINDER = 0.01
 # A gap at a wall is followed up unless its mean is below this share of the range. No tolerance
 # enters, so that whether a graph exists doesn't depend on how many of its digits are asked for.
 _NEGLIGIBLE_GAP = 1e-5
-# A gap is believed once it has outlasted this fall in depth, or the smaller if no grid is left.
-_CONVINCING_SHRINKAGE, _LAST_SHRINKAGE = 12.0, 3.0
 # A feature that the grid can't see must be resolved, whatever its RMS, if it exceeds this many
 # times the error wanted: about the ratio of a smooth solution's largest error to its RMS.
 _UNRESOLVED = 10
 # Unseen features may hold this share of the last change, since the next is a tenth of it or so.
 # Until there is a change, it is taken to be the second share of the range.
 _HIDDEN_SHARE, _FIRST_CHANGE = 0.1, 0.1
-# Places in messages are good to this share of the domain's width.
-_PLACE_BLUR = 1e-3
+# An RMS error would leave a narrow feature barely seen. So a large one gets cells of this share of
+# its width (up to two dimensions, where cells are cheap, and above), where it is near its peak.
+_FEATURE_CELLS, _PEAK = (0.5, 1.0), 0.3
 # Each step off a saddle lowers the energy, and one is usually enough.
 _MOST_DESCENTS = 4
 # Refining ends when a surface's error is within this factor of what it inherits from its walls.
@@ -83,6 +79,9 @@ class Refinement:
         samples = [self.data.on_face(face, nodes) for face in faces(self.axes)]
         heights = np.concatenate(samples, axis=None)
         self.offset, self.spread = float(np.median(heights)), float(np.ptp(heights))
+        # Until a grid is solved, the range that the source will add is a guess.
+        usual_source = np.median(np.abs(self.pullback.source(np.ix_(*nodes))))
+        self.spread += float(GREEN * usual_source * domain_width(self.pullback) ** 2)
         rim = self.data.with_walls(self.axes, self.offset, self.coefficients) + self.offset
         self.hidden = self.survey.hidden(self.axes, rim, solved=False)
         self.shapes = wall_shapes(problem, faces(self.axes))
@@ -114,26 +113,23 @@ class Refinement:
     @property
     def unresolved(self) -> Mask:
         """The hidden features that are too large to leave so, however little they weigh."""
-        least = _UNRESOLVED * self.accuracy.attainable
-        beside_kinks = max(least, _RESOLVED * self.spread)
+        spread = max(self.spread, self.hidden.size.max(initial=0))
+        least = _UNRESOLVED * max(self.accuracy.attainable, self.request.tolerance * spread)
+        beside_kinks = max(least, _RESOLVED * spread)
         return self.hidden.smooth_size > np.where(self.hidden.singular, beside_kinks, least)
 
-    def run(self) -> SplineSurface:
-        axes: Axes | None = self.axes
-        while axes is not None:
-            minimum = self._advance(self._following_wires(self._resolving(axes)))
-            if minimum.ran_away or not np.isfinite(minimum.area + minimum.remainder):
-                return self._without_minimum(minimum)
+    def solve_on(self, axes: Axes) -> Minimum:
+        """Go on to this grid, with knots added at features and along wires."""
+        minimum = self._advance(self._following_wires(self._resolving(axes)))
+        if minimum.is_sound:
             self.hidden = self.survey.hidden(self.axes, self.coefficients + self.offset)
             self.suspect = self._inspect_walls()
-            gap = lasting_gap(self.gaps.values(), _CONVINCING_SHRINKAGE, self.negligible_gap)
-            if gap and gap.broad:
-                return self._detached(gap)
-            if self._is_accurate() and not (self.suspect or self.unresolved.any()):
-                return self._delivered("stall", "the boundary heights are known no better")
-            affordable = self.work + _WORK_GROWTH * minimum.work <= self.request.work
-            axes = next_grid(self.axes, self.coefficients, self.suspect) if affordable else None
-        return self._out_of_budget(minimum)
+        return minimum
+
+    def finer_grid(self, last: Minimum) -> Axes | None:
+        """None if the budget has no room for one."""
+        affordable = self.work + _WORK_GROWTH * last.work <= self.request.work
+        return next_grid(self.axes, self.coefficients, self.suspect) if affordable else None
 
     def _resolving(self, axes: Axes) -> Axes:
         """The grid with knots at the features that would otherwise dominate its error."""
@@ -142,8 +138,10 @@ class Refinement:
             change = max(_FIRST_CHANGE * self.spread, self.hidden.rms)
         allowed = _HIDDEN_SHARE * max(self.accuracy.attainable, change)
         chosen = self.unresolved | self.hidden.weightiest(allowed)
-        # What is large gets cells of its own width, so that it isn't merely seen.
-        widths = self.hidden.widths * np.where(self.unresolved, VISIBLE_SHARE, 1)[:, None]
+        peaks = self.hidden.smooth_size > _PEAK * self.hidden.smooth_size.max(initial=0)
+        peaks &= self.unresolved & ~self.hidden.singular
+        share = _FEATURE_CELLS[len(axes) > 2] * VISIBLE_SHARE
+        widths = self.hidden.widths * np.where(peaks, share, 1)[:, None]
         wanted = replace(self.hidden, widths=widths)
         return resolve(axes, wanted, chosen, grids_to_come=1 if self.levels else 2)
 
@@ -200,7 +198,7 @@ class Refinement:
         self.spread, self.rest = float(np.ptp(values)), minimum.rest
         return minimum
 
-    def _is_accurate(self) -> bool:
+    def is_accurate(self) -> bool:
         """Whether u meets the tolerance, or all that the data allows, and the area is as good."""
         wanted = max(self.accuracy.attainable, _INHERITED_MARGIN * self.request.inherited)
         before = self.levels[-2].change if len(self.levels) > 1 else None
@@ -216,94 +214,3 @@ class Refinement:
             gap = measure_gap(self.pullback, self.axes, heights, face, shape, level)
             self.gaps[face].append(gap)
         return [face for face, gaps in self.gaps.items() if gaps[-1].possible > self.negligible_gap]
-
-    def _out_of_budget(self, minimum: Minimum) -> SplineSurface:
-        gap = lasting_gap(self.gaps.values(), _LAST_SHRINKAGE, self.negligible_gap)
-        if gap and gap.broad:
-            return self._detached(gap)
-        if self.remainder > _MEANINGLESS_REMAINDER * self.spread or not np.isfinite(self.error):
-            return self._without_minimum(minimum)
-        if gap:
-            reason = f"No grid in the budget can tell whether the surface {self._leaves(gap)}."
-            return replace(self._result("tolerance_not_met", "budget", reason), may_not_exist=True)
-        return self._delivered("budget", "a finer grid would exceed the budget")
-
-    def _detached(self, gap: Gap) -> SplineSurface:
-        reason = f"No graph attains the data: the surface turns vertical and {self._leaves(gap)}."
-        return self._result("no_solution", "stall", reason)
-
-    def _leaves(self, gap: Gap) -> str:
-        return f"leaves the boundary data near {self._place(gap.place)}, by about {gap.largest:.2g}"
-
-    def _place(self, point: Array) -> str:
-        domain = self.problem.domain
-        blurs = _PLACE_BLUR * (domain.upper - domain.lower)
-        names = self.problem.coordinates
-        return ", ".join(f"{x} = {rounded(at, blur)}" for x, at, blur in zip(names, point, blurs))
-
-    def _delivered(self, stop: Stop, cause: str) -> SplineSurface:
-        """`stop` and `cause` apply if the tolerance is not met."""
-        error, target = self.error, self.accuracy.target
-        if not self.stable and not self.unresolved.any():
-            reason = "The only surface found is a saddle of the area, and no film lies near it."
-            return self._result("failed", "stall", reason)
-        reason = f"The estimated RMS error is {error_text(error)}"
-        if self.unresolved.any():
-            worst = self.hidden.smooth_size.argmax()
-            middle = (self.hidden.lower[worst] + self.hidden.upper[worst]) / 2
-            place = self._place(self.pullback.points_at(list(middle)))
-            reason += f", but no grid in the budget resolves a narrow feature near {place}."
-        elif error <= target:
-            return self._result("ok", "tolerance", f"{reason}.")
-        else:
-            reason += f", not {target:.1e}: {cause}."
-        return self._result("tolerance_not_met", stop, reason)
-
-    def _without_minimum(self, minimum: Minimum) -> SplineSurface:
-        if minimum.ran_away and not self.pullback.depends_on_height:
-            reason = "No surface carries this source: the heights grow without bound."
-            return self._result("no_solution", "stall", reason)
-        if not np.isfinite(minimum.area):
-            reason = "The data, or the metric between the boundary's heights, is not finite."
-            return self._result("failed", "stall", reason)
-        return self._result(
-            "failed", "budget", "No surface of least area was found within the budget."
-        )
-
-    def _cell_errors(self) -> Array:
-        axes, request = self.axes, self.request
-        heights = self.coefficients + self.offset
-        misfits = local_errors.boundary_misfits(self.data, (axes, heights))
-        unfinished = local_errors.spline_maxima((axes, self.rest))
-        errors = local_errors.convergence_errors(self.splines).clip(max=np.ptp(heights))
-        errors += self.accuracy.noise + self.hidden.rms
-        errors += local_errors.widened(axes, misfits + unfinished + self.hidden.cell_errors(axes))
-        if request.inherited:
-            errors += local_errors.inherited_errors(
-                axes, 2 * request.inherited, request.largest_inherited
-            )
-        return errors
-
-    def _result(self, status: Status, stop: Stop, reason: str) -> SplineSurface:
-        domain, found = self.problem.domain, status in ("ok", "tolerance_not_met")
-        # Moving the boundary by δ changes the area by at most δ for each unit of boundary.
-        inherited = (self.request.inherited + self.accuracy.noise) * sum(
-            map(domain.face_area, domain.faces)
-        )
-        errors = self._cell_errors() if found else None
-        return SplineSurface(
-            chart=self.pullback.chart,
-            degree=self.axes[0].degree,
-            knots=tuple(axis.knots for axis in self.axes),
-            coefficients=self.coefficients[np.ix_(*(a.wrapped for a in self.axes))] + self.offset,
-            status=status,
-            stop=stop,
-            reason=reason,
-            error_estimate=self.error if found else None,
-            area=self.levels[-1].area if found else None,
-            area_error=self.area_error + inherited if found else None,
-            levels=tuple(self.levels),
-            max_error_estimate=None if errors is None else max(float(errors.max()), self.error),
-            cell_errors=errors,
-            stable=self.stable if found or not self.stable else None,
-        )

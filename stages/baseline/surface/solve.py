@@ -8,6 +8,7 @@ import numpy as np
 from stages.baseline.surface.refinement import Refinement, Request
 from stages.baseline.surface.results import SplineSurface
 from stages.baseline.surface.support import is_supported
+from stages.baseline.surface.verdict import refine
 from stages.numerics.walls import Walls, span
 from stages.problem.errors import InputError
 from stages.problem.surfaces import SurfaceProblem
@@ -39,7 +40,7 @@ def solve_surface(problem: SurfaceProblem, tolerance: float) -> SplineSurface:
             largest_inherited=max((face.max_error_estimate or 0.0 for face in faces), default=0.0),
         )
         with np.errstate(all="ignore"):  # Trial steps may leave the metric's domain.
-            parts.append(Refinement(cell, walls, request).run())
+            parts.append(refine(Refinement(cell, walls, request)))
         return parts[-1]
 
     whole = span(problem, solve)

@@ -5,10 +5,13 @@ formula instead. Over a width w, a misfit in the data changes u by as much, a so
 a relative change c in the metric by c w.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
+from numpy.polynomial.legendre import leggauss
+from scipy.interpolate import BarycentricInterpolator
 
 from stages.baseline.surface.basis import Axes, spline_at
 from stages.baseline.surface.chart import Pullback
@@ -29,11 +32,12 @@ from stages.problem.domains import Face
 from stages.problem.surfaces import SurfaceProblem
 
 # The RMS of the unit square's Green function, for a load at its centre.
-_GREEN = 0.11
+GREEN = 0.11
 # The graph is followed through a layer of the metric with at most about this many evaluations.
 _MOST_CORNERS = 2**16
-# The background in a grid cell is the median at these places. A narrow feature covers one at most.
-_BACKGROUND = np.array([0.21, 0.47, 0.83])
+# What a grid cell sees of a formula is its interpolant at so many Gauss points an axis: up to two
+# dimensions, and above.
+_INTERPOLATION_POINTS = (5, 3)
 
 
 class Survey:
@@ -79,11 +83,14 @@ class Survey:
     def _source(self, axes: Axes) -> Hidden:
         cells = self.data.patches[()]
         cells, widths, width, _ = _narrow(self.pullback, axes, cells, cells.upper - cells.lower)
-        around = self.pullback.source(list(np.moveaxis(_around(axes, cells.centers), -1, 0)))
-        contrast = np.abs(self.pullback.source(list(cells.centers.T)) - np.median(around, axis=0))
-        size, smooth = _at_least(contrast * width**2, cells, width**2), _variation(cells) * width**2
-        reach = cells.unresolved * _GREEN * domain_width(self.pullback) / width
-        return weighed(self.pullback, cells, widths, width, size, smooth, reach)
+        misfit = _misfit(self._source_at, axes, cells)
+        size = _at_least(np.abs(misfit) * width**2, cells, width**2)
+        reach = cells.unresolved * GREEN * domain_width(self.pullback) / width
+        return weighed(self.pullback, cells, widths, width, size, size, reach)
+
+    def _source_at(self, parameters: Array) -> Array:
+        values = self.pullback.source(list(np.moveaxis(parameters, -1, 0)))
+        return np.broadcast_to(values, parameters.shape[:-1])
 
     def _metric(self, axes: Axes, heights: Array) -> Hidden:
         d, cells = len(axes), self._metric_cells(heights)
@@ -91,16 +98,13 @@ class Survey:
         if self.pullback.depends_on_height:
             cells, widths = _crossed(axes, heights, cells)
         cells, widths, width, _ = _narrow(self.pullback, axes, cells, widths)
-        centers, around = cells.centers, _around(axes, cells.centers[:, :d])
-        here = self._ambient(centers[:, :d], centers[:, d])
-        background = np.median(self._ambient(around, spline_at(axes, heights, around)), axis=0)
-        scales = np.sqrt(np.abs(np.einsum("kii->ki", background)))
-        contrast = (np.abs(here - background) / scales[:, None] / scales[..., None]).max(
-            axis=(1, 2)
-        )
-        factor = width / scales.min(axis=1) ** 2
-        size, smooth = _at_least(contrast * width, cells, factor), _variation(cells) * factor
-        return weighed(self.pullback, cells, widths, width, size, smooth, np.ones(len(size)))
+        centers = cells.centers
+        misfit = _misfit(lambda t: self._ambient(t, spline_at(axes, heights, t)), axes, cells)
+        on_graph = self._ambient(centers[:, :d], spline_at(axes, heights, centers[:, :d]))
+        scales = np.sqrt(np.abs(np.einsum("kii->ki", on_graph)))
+        contrast = (np.abs(misfit) / scales[:, None] / scales[..., None]).max(axis=(1, 2))
+        size = _at_least(contrast * width, cells, width / scales.min(axis=1) ** 2)
+        return weighed(self.pullback, cells, widths, width, size, size, np.ones(len(size)))
 
     def _ambient(self, parameters: Array, heights: Array) -> Array:
         points = self.pullback.points_at(list(np.moveaxis(parameters, -1, 0)))
@@ -174,8 +178,18 @@ def _at_least(size: Array, cells: Partition, factor: Array | float) -> Array:
     return np.where(cells.unresolved, np.fmax(size, factor * _variation(cells)), size)
 
 
-def _around(axes: Axes, points: Array) -> Array:
-    """Three points (3, k, d) in the grid cell of each point."""
-    starts = np.stack([a.breaks[a.cell_of(t)] for a, t in zip(axes, points.T)], axis=-1)
-    shares = np.stack([np.roll(_BACKGROUND, index) for index in range(len(axes))], axis=-1)
-    return starts + shares[:, None] * grid_widths(axes, points)
+def _misfit(function: Callable[[Array], Array], axes: Axes, cells: Partition) -> Array:
+    """At the cells' centres, a function of the parameters less its interpolant on the grid."""
+    d, order = len(axes), _INTERPOLATION_POINTS[len(axes) > 2]
+    centers, nodes = cells.centers[:, :d], (leggauss(order)[0] + 1) / 2
+    starts = np.stack([a.breaks[a.cell_of(t)] for a, t in zip(axes, centers.T)], axis=-1)
+    sides = grid_widths(axes, centers)
+    _, first, owners = np.unique(starts, axis=0, return_index=True, return_inverse=True)
+    shares = np.array(list(product(nodes, repeat=d)))
+    samples = starts[first, None] + shares * sides[first, None]
+    misfit, sampled = function(centers), function(samples)
+    lagrange = BarycentricInterpolator(nodes, np.eye(order))((centers - starts) / sides)
+    for column, picks in enumerate(product(range(order), repeat=d)):
+        weights = lagrange[:, range(d), picks].prod(axis=1)
+        misfit = misfit - (weights * sampled[owners.ravel(), column].T).T
+    return misfit

@@ -1,0 +1,142 @@
+"""When to stop refining, and the status, reason and estimates that the surface is given."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from stages.baseline.surface import local_errors
+from stages.baseline.surface.basis import Axes
+from stages.baseline.surface.detachment import Gap, lasting_gap
+from stages.baseline.surface.newton import Minimum
+from stages.baseline.surface.refinement import Refinement
+from stages.baseline.surface.results import SplineSurface, Status, Stop
+from stages.numerics.digits import error_text, rounded
+from stages.problem.arrays import Array
+
+# An iterate that Newton's method would still move by this share of its range says nothing.
+_MEANINGLESS_REMAINDER = 0.01
+# A gap is believed once it has outlasted this fall in depth, or the smaller if no grid is left.
+_CONVINCING_SHRINKAGE, _LAST_SHRINKAGE = 12.0, 3.0
+# Places in messages are good to this share of the domain's width.
+_PLACE_BLUR = 1e-3
+
+
+def refine(refinement: Refinement) -> SplineSurface:
+    """Solve on finer grids until the tolerance is met, no graph can exist, or the budget ends."""
+    axes: Axes | None = refinement.axes
+    while axes is not None:
+        minimum = refinement.solve_on(axes)
+        if not minimum.is_sound:
+            return _without_minimum(refinement, minimum)
+        gap = lasting_gap(
+            refinement.gaps.values(), _CONVINCING_SHRINKAGE, refinement.negligible_gap
+        )
+        if gap and gap.broad:
+            return _detached(refinement, gap)
+        if refinement.is_accurate() and not (refinement.suspect or refinement.unresolved.any()):
+            return _delivered(refinement, "stall", "the boundary heights are known no better")
+        axes = refinement.finer_grid(minimum)
+    return _out_of_budget(refinement, minimum)
+
+
+def _out_of_budget(refinement: Refinement, minimum: Minimum) -> SplineSurface:
+    gap = lasting_gap(refinement.gaps.values(), _LAST_SHRINKAGE, refinement.negligible_gap)
+    if gap and gap.broad:
+        return _detached(refinement, gap)
+    unfinished = refinement.remainder > _MEANINGLESS_REMAINDER * refinement.spread
+    if unfinished or not np.isfinite(refinement.error):
+        return _without_minimum(refinement, minimum)
+    if gap:
+        reason = f"No grid in the budget can tell whether the surface {_leaves(refinement, gap)}."
+        surface = _result(refinement, "tolerance_not_met", "budget", reason)
+        return replace(surface, may_not_exist=True)
+    return _delivered(refinement, "budget", "a finer grid would exceed the budget")
+
+
+def _detached(refinement: Refinement, gap: Gap) -> SplineSurface:
+    leaves = _leaves(refinement, gap)
+    reason = f"No graph attains the data: the surface turns vertical and {leaves}."
+    return _result(refinement, "no_solution", "stall", reason)
+
+
+def _leaves(refinement: Refinement, gap: Gap) -> str:
+    place = _place(refinement, gap.place)
+    return f"leaves the boundary data near {place}, by about {gap.largest:.2g}"
+
+
+def _place(refinement: Refinement, point: Array) -> str:
+    domain = refinement.problem.domain
+    blurs = _PLACE_BLUR * (domain.upper - domain.lower)
+    names = refinement.problem.coordinates
+    return ", ".join(f"{x} = {rounded(at, blur)}" for x, at, blur in zip(names, point, blurs))
+
+
+def _delivered(refinement: Refinement, stop: Stop, cause: str) -> SplineSurface:
+    """`stop` and `cause` apply if the tolerance is not met."""
+    error, target = refinement.error, refinement.accuracy.target
+    if not refinement.stable and not refinement.unresolved.any():
+        reason = "The only surface found is a saddle of the area, and no film lies near it."
+        return _result(refinement, "failed", "stall", reason)
+    reason = f"The estimated RMS error is {error_text(error)}"
+    if refinement.unresolved.any():
+        worst = refinement.hidden.smooth_size.argmax()
+        middle = (refinement.hidden.lower[worst] + refinement.hidden.upper[worst]) / 2
+        place = _place(refinement, refinement.pullback.points_at(list(middle)))
+        reason += f", but no grid in the budget resolves a narrow feature near {place}."
+    elif error <= target:
+        return _result(refinement, "ok", "tolerance", f"{reason}.")
+    else:
+        reason += f", not {target:.1e}: {cause}."
+    return _result(refinement, "tolerance_not_met", stop, reason)
+
+
+def _without_minimum(refinement: Refinement, minimum: Minimum) -> SplineSurface:
+    if minimum.ran_away and not refinement.pullback.depends_on_height:
+        reason = "No surface carries this source: the heights grow without bound."
+        return _result(refinement, "no_solution", "stall", reason)
+    if not np.isfinite(minimum.area):
+        reason = "The data, or the metric between the boundary's heights, is not finite."
+        return _result(refinement, "failed", "stall", reason)
+    reason = "No surface of least area was found within the budget."
+    return _result(refinement, "failed", "budget", reason)
+
+
+def _cell_errors(refinement: Refinement) -> Array:
+    axes, request = refinement.axes, refinement.request
+    heights = refinement.coefficients + refinement.offset
+    misfits = local_errors.boundary_misfits(refinement.data, (axes, heights))
+    unfinished = local_errors.spline_maxima((axes, refinement.rest))
+    errors = local_errors.convergence_errors(refinement.splines).clip(max=np.ptp(heights))
+    errors += refinement.accuracy.noise + refinement.hidden.rms
+    errors += local_errors.widened(axes, misfits + unfinished + refinement.hidden.cell_errors(axes))
+    if request.inherited:
+        errors += local_errors.inherited_errors(
+            axes, 2 * request.inherited, request.largest_inherited
+        )
+    return errors
+
+
+def _result(refinement: Refinement, status: Status, stop: Stop, reason: str) -> SplineSurface:
+    domain, axes = refinement.problem.domain, refinement.axes
+    found = status in ("ok", "tolerance_not_met")
+    # Moving the boundary by δ changes the area by at most δ for each unit of boundary.
+    shift = refinement.request.inherited + refinement.accuracy.noise
+    inherited = shift * sum(map(domain.face_area, domain.faces))
+    heights = refinement.coefficients + refinement.offset
+    errors = _cell_errors(refinement) if found else None
+    return SplineSurface(
+        chart=refinement.pullback.chart,
+        degree=axes[0].degree,
+        knots=tuple(axis.knots for axis in axes),
+        coefficients=heights[np.ix_(*(axis.wrapped for axis in axes))],
+        status=status,
+        stop=stop,
+        reason=reason,
+        error_estimate=refinement.error if found else None,
+        area=refinement.levels[-1].area if found else None,
+        area_error=refinement.area_error + inherited if found else None,
+        levels=tuple(refinement.levels),
+        max_error_estimate=None if errors is None else max(float(errors.max()), refinement.error),
+        cell_errors=errors,
+        stable=refinement.stable if found or not refinement.stable else None,
+    )
