@@ -107,6 +107,8 @@ def _remainder(sizes: list[float]) -> float:
     """The rest of the geometric series that the last two steps begin."""
     if not sizes:
         return np.inf
+    if len(sizes) > 2 and sizes[-2] > max(sizes[-3], sizes[-1]):
+        return sizes[-2]  # Along a curved valley, long and short steps alternate.
     ratio = sizes[-1] / sizes[-2] if len(sizes) > 1 and sizes[-2] else 1.0
     ratio = float(np.clip(ratio, *_CONTRACTION))
     return sizes[-1] * ratio / (1 - ratio)

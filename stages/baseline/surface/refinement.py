@@ -12,7 +12,7 @@ from stages.baseline.surface.data import Data, faces, transfer
 from stages.baseline.surface.detachment import Gap, measure_gap, wall_shapes
 from stages.baseline.surface.energy import Energy
 from stages.baseline.surface.grids import first_grid, halve, next_grid
-from stages.baseline.surface.hidden import VISIBLE_SHARE, domain_width, resolve
+from stages.baseline.surface.hidden import domain_width, resolve
 from stages.baseline.surface.newton import Goal, Minimum, minimize
 from stages.baseline.surface.patches import find_patches, folded
 from stages.baseline.surface.results import Level
@@ -38,9 +38,9 @@ _UNRESOLVED = 10
 # Unseen features may hold this share of the last change, since the next is a tenth of it or so.
 # Until there is a change, it is taken to be the second share of the range.
 _HIDDEN_SHARE, _FIRST_CHANGE = 0.1, 0.1
-# An RMS error would leave a narrow feature barely seen. So a large one gets cells of this share of
-# its width (up to two dimensions, where cells are cheap, and above), where it is near its peak.
-_FEATURE_CELLS, _PEAK = (0.5, 1.0), 0.3
+# An RMS error would leave a narrow feature barely seen. So where a large one is above this
+# share of its peak, the cells are made narrower by a factor: up to two dimensions, and above.
+_PEAK, _PEAK_WIDTH = 0.1, (0.25, 0.5)
 # Each step off a saddle lowers the energy, and one is usually enough.
 _MOST_DESCENTS = 4
 # Refining ends when a surface's error is within this factor of what it inherits from its walls.
@@ -138,10 +138,9 @@ class Refinement:
             change = max(_FIRST_CHANGE * self.spread, self.hidden.rms)
         allowed = _HIDDEN_SHARE * max(self.accuracy.attainable, change)
         chosen = self.unresolved | self.hidden.weightiest(allowed)
-        peaks = self.hidden.smooth_size > _PEAK * self.hidden.smooth_size.max(initial=0)
-        peaks &= self.unresolved & ~self.hidden.singular
-        share = _FEATURE_CELLS[len(axes) > 2] * VISIBLE_SHARE
-        widths = self.hidden.widths * np.where(peaks, share, 1)[:, None]
+        sizes = self.hidden.size * (self.unresolved & ~self.hidden.singular)
+        peaks = sizes > _PEAK * sizes.max(initial=0)
+        widths = self.hidden.widths * np.where(peaks, _PEAK_WIDTH[len(axes) > 2], 1)[:, None]
         wanted = replace(self.hidden, widths=widths)
         return resolve(axes, wanted, chosen, grids_to_come=1 if self.levels else 2)
 
