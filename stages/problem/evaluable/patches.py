@@ -20,16 +20,22 @@ _ROUNDING = mp.mpf("1e-12")  # How far below zero a radicand may be, as a share 
 
 def patched(
     expansion: Expansion, series: Series, inner: Mapping[sympy.Expr, sympy.Expr], typed: sympy.Expr
-) -> sympy.Expr:
-    """The series near its place and `typed` elsewhere. `inner` replaces some of its generators."""
+) -> sympy.Expr | None:
+    """The series near its place and `typed` elsewhere. `inner` replaces some of its generators.
+
+    None if the seam would depend on a Piecewise, which no condition may hold.
+    """
     place = expansion.place
+    varying = [limit for limit in expansion.limits if limit.generators]
+    deciding = (expansion.generators[g] for limit in varying for g in limit.generators)
+    if any(formula.has(sympy.Piecewise) for formula in (place.zero, *deciding)):
+        return None
     fixed = [
         (1 / abs(c)) ** (mp.one / k)
         for limit in expansion.limits
         for (k, monomial), c in limit.terms.items()
         if not monomial
     ]
-    varying = [limit for limit in expansion.limits if limit.generators]
     radius = SEAM * min(fixed, default=1 / SEAM)
     # In units of a power of two near the seam, no power overflows and the scaling is exact.
     unit = mp.mpf(2) ** int(mp.log(radius, 2))
@@ -50,9 +56,7 @@ def patched(
         # The second derivatives of r³ tend to zero, but are 0/0 at the place itself.
         near += sympy.Piecewise((0, below(square, written(_UNSEEN**2))), (odd, True))
     conditions = [below(square, written((radius / unit) ** 2))] if fixed else []
-    conditions += [
-        below(_size(expansion, limit, square, unit).xreplace(inner), 1) for limit in varying
-    ]
+    conditions += [below(_size(expansion, limit, square, unit), 1) for limit in varying]
     if place.radial and not place.zero.is_nonnegative:
         conditions.append(square > written(-_ROUNDING))
     return sympy.Piecewise((near, sympy.And(*conditions)), (typed, True))

@@ -106,7 +106,8 @@ class _Examination:
         """r³ has the two continuous derivatives that curvature needs."""
         powers = {power for power, _ in series.terms}
         if self.place.radial and any(k % 2 for k in powers):
-            return min(powers) >= 0 and 1 not in powers and bool(self.place.zero.is_nonnegative)
+            is_square = bool(self.place.zero.is_nonnegative) and not places(self.place.zero)
+            return is_square and min(powers) >= 0 and 1 not in powers
         return min(powers, default=0) >= 0
 
     def _is_rough(self, node: sympy.Expr) -> bool:
@@ -123,8 +124,8 @@ class _Examination:
             divisor = guard(node)
             return node if divisor is not None and self.series(divisor).valuation > 0 else None
         if node.is_Mul:
-            return sympy.Mul(*self._factors(node, rough))
-        return sympy.Add(*rough) if node.is_Add else node
+            return sympy.Mul(*self._factors(node, rough), evaluate=False)
+        return sympy.Add(*rough, evaluate=False) if node.is_Add else node
 
     def _factors(self, node: sympy.Expr, rough: list[sympy.Expr]) -> list[sympy.Expr]:
         """The rough ones, those that vanish with them, and the 1/y of sin(x y)/(x y)."""
@@ -136,4 +137,4 @@ class _Examination:
             if factor in rough or all(k > 0 or local & dict(m).keys() for k, m in found.terms)
         ]
         used = {generators[g] for factor in chosen for g in series[factor].generators}
-        return chosen + [f for f in node.args if f not in chosen and guard(f) in used]
+        return [factor for factor in node.args if factor in chosen or guard(factor) in used]

@@ -45,7 +45,7 @@ def _divided_exponents(node: sympy.Basic) -> list[sympy.Expr]:
             parts = (f for term in sympy.Add.make_args(base) for f in sympy.Mul.make_args(term))
             functions = (part.base if part.is_Pow else part for part in parts)
             found += [f.args[0] for f in functions if f.func in _EXPONENTIALS]
-    return [u for u in found if not u.is_number]
+    return [u for u in found if not (u.is_number or u.has(sympy.Piecewise))]
 
 
 def _with_tails(node: sympy.Expr, u: sympy.Expr, done: tuple[sympy.Expr, ...]) -> sympy.Expr:

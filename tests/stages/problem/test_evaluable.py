@@ -50,6 +50,12 @@ def test_two_derivatives_keep_their_digits_up_to_a_removable_singularity(text):
     assert found == pytest.approx(expected, abs=1e-11 * abs(expected).max())
 
 
+def test_a_piecewise_exponent_can_still_be_evaluated():
+    typed = formula("sech(cos(R)) + sech(piecewise(x < 1, x, y))")
+    value = compile_formulas(SYMBOLS, without_overflow(without_removable(typed)))([0, 0, 0])
+    assert value == pytest.approx(1 / np.cosh(1) + 1)
+
+
 def test_a_series_stops_short_of_a_wall_that_none_of_its_terms_shows():
     bubble = without_removable(formula("tanh(1000 (R + 1)) - tanh(1000 (R - 1))"))
     values = compile_formulas(SYMBOLS, bubble)([[0, 0, 0], [1, 0, 0], [1.1, 0, 0]])
@@ -57,7 +63,8 @@ def test_a_series_stops_short_of_a_wall_that_none_of_its_terms_shows():
 
 
 @pytest.mark.parametrize(
-    "text", ["R", "exp(-R)", "x R", "(x^2 + 4 y^2)/R^2", "1/R", "sin(R)/R^2", "|x|", "sin(x)/|x|"]
+    "text",
+    ["R", "exp(-R)", "x R", "(x^2 + 4 y^2)/R^2", "1/R", "sin(R)/R^2", "sqrt(|x|^3)", "sin(x)/|x|"],
 )
 def test_kinks_cones_and_poles_stay(text):
     assert without_removable(formula(text)) == formula(text)
