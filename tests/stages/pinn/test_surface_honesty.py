@@ -1,0 +1,191 @@
+"""The surface PINN's estimates and statuses: narrow features, saddles and detachment."""
+
+import numpy as np
+import pytest
+import sympy
+import torch
+from sympy import exp, log, pi, sin, sqrt, tanh
+
+from stages.numerics.compiled import compile_formulas
+from stages.numerics.sampling import interior_points
+from stages.numerics.walls import span
+from stages.pinn.surface.setting import Setting
+from stages.pinn.surface.stability import stability
+from stages.pinn.surface.train import train_surface
+from stages.problem.training import Training
+from tests.benchmarks.estimates import CALIBRATION, HELD_OUT, ratios
+from tests.stages.baseline.films import (
+    COORDINATES,
+    ball,
+    cap,
+    cube,
+    film,
+    hyperbolic,
+    norm,
+    rings,
+    u,
+    x,
+    y,
+)
+
+
+def setting_of(problem):
+    walls = span(problem, lambda _, walls: walls)
+    return Setting(problem, walls, Training(1e-2), np.random.default_rng(0), torch.device("cpu"))
+
+
+def spot(center, width):
+    return exp(-sum((t - c) ** 2 for t, c in zip(COORDINATES, center)) / width**2)
+
+
+def lens(d, radius, strength=2):
+    """The plane u = 0 runs through a lump in the metric, which a film would rather go round."""
+    factor = (1 + strength * exp(-(norm(d) ** 2) - u**2)) ** 2
+    return film(ball(d, radius), ambient=factor * sympy.eye(d + 1))
+
+
+def assert_covers(surface, problem, points, right):
+    points = np.array(points, dtype=float)
+    estimates = surface.error_estimates(problem, points)
+    assert (np.abs(surface(points) - right) <= 2 * estimates).all()
+    assert (estimates <= surface.max_error_estimate).all()
+    return estimates
+
+
+@pytest.mark.parametrize(
+    "domain", [cube(1), cube(2), cube(3), ball(2, 1), ball(3, 1, 0.2)], ids=range(5)
+)
+def test_samples_integrate_a_narrow_source(domain):
+    d, width = domain.dimension, 1e-4
+    problem = film(domain, source=spot((0.31, 0.47, 0.23)[:d], width))
+    sample = setting_of(problem).interior(2**16)
+    load = compile_formulas(problem.coordinates, problem.source)(sample.points)
+    assert np.mean(sample.weights) == pytest.approx(domain.volume, rel=0.02)
+    assert np.mean(sample.weights * load) == pytest.approx((np.pi * width**2) ** (d / 2), rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("domain", "data", "integral"),
+    [
+        (cube(3), spot((0, 0.47, 0.23), 1e-4), np.pi * 1e-8),
+        (ball(2, 1), spot((0.6, 0.8), 1e-4), np.sqrt(np.pi) * 1e-4),
+        (ball(3, 1), spot((0.6, 0, -0.8), 1e-4), np.pi * 1e-8),
+        # By Archimedes, a zone of a sphere has the area of the cylinder round it.
+        (ball(3, 1), spot((0.3,), 1e-4), 2 * np.pi**1.5 * 1e-4),
+    ],
+    ids=["face", "circle", "sphere", "zone"],
+)
+def test_samples_integrate_narrow_data(domain, data, integral):
+    rim = setting_of(film(domain, data)).boundary(2**17)
+    assert np.abs(domain.depth(rim.points)).max() < 1e-14
+    assert np.mean(rim.weights) == pytest.approx(sum(map(domain.face_area, domain.faces)), rel=0.02)
+    assert np.mean(rim.weights * rim.heights) == pytest.approx(integral, rel=0.15)
+
+
+def test_a_smooth_problem_has_no_crowds():
+    setting = setting_of(film(cube(6, -0.5, 0.5), cap(6), source=3))
+    assert setting.crowd is None and not setting.narrow_data
+
+
+def test_a_spot_in_the_data_in_five_dimensions():
+    center = [0, 0.47, 0.53, 0.4, 0.6]
+    problem = film(cube(5), x + spot(center, 0.03) / 2)
+    surface = train_surface(problem, Training(1e-2), 0)
+    estimates = assert_covers(surface, problem, [center, [0.7] * 5], [0.5, 0.7])
+    assert 0.49 < surface.max_error_estimate < 1 and estimates[1] < 0.03
+
+
+def test_a_point_load_is_not_ok_and_its_probes_say_so():
+    distance = sqrt((x - 0.31) ** 2 + (y - 0.17) ** 2)
+    problem = film(cube(2, -1, 1), 5e-5 * log(2 / distance), 1e4 * spot((0.31, 0.17), 1e-4))
+    surface = train_surface(problem, Training(1e-3, steps=200), 0)
+    assert surface.status == "tolerance_not_met"
+    assert_covers(surface, problem, [[0.31, 0.17], [0.41, 0.17]], [5.12453e-4, 1.49787e-4])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("load", "right"), [(1000, 0.057), (2500, 0.153)])
+def test_a_line_load_lifts_the_film(load, right):
+    strip = (abs(x - 0.3137) < 2e-4) & (y > 0.2) & (y < 0.8)
+    problem = film(cube(2), source=sympy.Piecewise((load, strip), (0, True)))
+    surface, probe = train_surface(problem, Training(1e-3), 0), np.array([[0.3137, 0.5]])
+    assert surface.status == "tolerance_not_met"
+    assert surface(probe) == pytest.approx(right, rel=0.2)
+    assert_covers(surface, problem, probe, right)
+
+
+def test_a_thin_step_in_the_metric_counts_in_the_estimate():
+    """By Snell's law n cos θ is constant, so the slope is 0.3 below the step and 0.554 above."""
+    index = 1.0475 + 0.0475 * tanh(u / 1e-6)
+    above = np.sqrt(1.095**2 * 1.09 - 1)
+    data = sympy.Piecewise((0.3 * x, x < 0), (above * x, True))
+    problem = film(cube(1, -1, 1.3), data, ambient=index**2 * sympy.eye(2))
+    surface = train_surface(problem, Training(1e-3, steps=60), 0)
+    assert surface.status == "tolerance_not_met"
+    assert_covers(surface, problem, [[0]], 0)
+
+
+@pytest.mark.slow
+def test_a_probe_in_a_wall_layer_has_a_large_error_and_one_inside_a_small_one():
+    problem = film(ball(2, 1), sin(2 * pi * (x + y)))
+    surface = train_surface(problem, Training(3e-2), 0)
+    angles = np.linspace(0, 2 * np.pi, 999)
+    circle = np.column_stack([np.cos(angles), np.sin(angles)])
+    data = np.sin(2 * np.pi * circle.sum(axis=1))
+    assert_covers(surface, problem, circle, data)
+    assert 1 <= surface.max_error_estimate / np.abs(surface(circle) - data).max() < 2
+    (middle,) = assert_covers(surface, problem, [[0, 0]], 0)  # The data is odd.
+    assert middle < surface.max_error_estimate / 3
+
+
+@pytest.mark.parametrize("d", [1, 2, 5])
+@pytest.mark.parametrize(("share", "stable"), [(0.7, True), (1.4, False)])
+def test_stability_changes_where_the_jacobi_operator_says(d, share, stable):
+    """On u = 0 the second variation is ∫ |∇v|² − k v², and −Δ's least eigenvalue is d π²."""
+    k = share * d * np.pi**2
+    ambient = sympy.diag(*[exp(-k * u**2 / d)] * d, 1)
+    setting = setting_of(film(cube(d), ambient=ambient))
+    assert stability(setting, setting.first_guess((8, 8), 0.03)).stable is stable
+
+
+def test_a_narrow_unstable_mode_is_found():
+    factor = (1 + 2 * exp(-((x - 0.3) ** 2 + (y + 0.2) ** 2 + u**2) / 1e-3**2)) ** 2
+    setting = setting_of(film(cube(2, -1, 1), ambient=factor * sympy.eye(3)))
+    assert stability(setting, setting.first_guess((8, 8), 0.03)).stable is False
+
+
+@pytest.mark.slow
+def test_training_descends_from_a_saddle():
+    surface = train_surface(lens(2, 4), Training(1e-3), 0)
+    assert (surface.status, surface.stable) == ("ok", True)
+    assert abs(surface(np.zeros((1, 2)))[0]) == pytest.approx(1.57, abs=0.02)
+    assert surface.area == pytest.approx(57.07, abs=0.1)
+
+
+def test_a_network_that_stays_on_a_saddle_is_not_ok():
+    surface = train_surface(lens(5, 2), Training(1e-2, optimizers=("adam",), steps=1), 0)
+    assert (surface.status, surface.stable) == ("tolerance_not_met", False)
+    assert "saddle" in surface.reason
+
+
+@pytest.mark.slow
+def test_a_small_detachment_is_not_ok_at_a_loose_tolerance():
+    """No catenoid between these rings rises by more than acosh 2 = 1.317."""
+    assert train_surface(rings(2, 1.4), Training(0.1), 0).status != "ok"
+
+
+@pytest.mark.slow
+def test_descent_stays_on_its_side_of_the_metrics_pole():
+    problem = film(ball(2, 1.995), cap(2), ambient=hyperbolic(2))
+    surface = train_surface(problem, Training(5e-2), 1234)
+    points = interior_points(problem.domain, 99, 0)
+    assert_covers(surface, problem, points, np.sqrt(4 - (points**2).sum(axis=1)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name", ["steep arc", "wavy disk", "1D ramp", "helicoid on a disk", "Sol", "5D hemisphere"]
+)
+def test_estimates_are_at_least_half_the_error(name):
+    for _, rms, largest in ratios((CALIBRATION | HELD_OUT)[name], seeds=[3]):
+        assert 0.5 < rms < 20 and 0.5 < largest < 20
