@@ -39,6 +39,8 @@ def trial(random, folder):
     place = wall if random.random() < 0.3 else interior_points(domain, 1, random)[0]
     spotted = not hyperbolic and random.random() < 0.5
     if spotted:
+        if d > 2:  # On a curved graph the source would be too long a formula.
+            height = size * uniform(0.3, 1) * own[0]
         width = size * 10 ** uniform(-4, -0.5)
         squares = sum(((x - c) / width) ** 2 for x, c in zip(symbols, place))
         height += width * uniform(-0.4, 0.4) * exp(-squares)

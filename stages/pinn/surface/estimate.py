@@ -17,6 +17,7 @@ from stages.pinn.surface.potentials import load_potential
 from stages.pinn.surface.results import Ansatz, Patches
 from stages.pinn.surface.setting import Setting, root_mean_square
 from stages.pinn.surface.variation import newton_step
+from stages.problem.arrays import Array
 
 _POINTS, _CROWDED_POINTS = 768, 4096
 _NEWTON, _SAG, _DRIFT, _SLACK = 1.5, 0.1, 1.2, 0.4
@@ -25,6 +26,7 @@ _MISMATCH_A_DIMENSION, _MOST_MISMATCH = 0.25, 1.5
 # The greatest depth of a layer in half-widths of the domain: at a flat wall, and what a curved one
 # adds. A vertical piece of film clings to the first, but cuts across the second like a chord.
 _FLAT_LAYER, _CURVED_LAYER = 1e-3, 5e-3
+_LAYER_SAG, _ACROSS = 0.25, 0.5  # The second is a span in half-widths of the domain.
 _ROUNDING = 2 * float(np.finfo(float).eps)
 
 
@@ -38,7 +40,22 @@ def strong_error(setting: Setting, ansatz: Ansatz) -> float:
     sags = ansatz.curvatures(setting.array_equation, inside.points) * depths**2 * inside.fractions
     most = max(ansatz.scale, setting.length)
     sag = root_mean_square(sags.clip(-most, most), inside.weights)
-    return math.hypot(_residual_error(setting, ansatz), felt * mismatch, _SAG * sag)
+    layer = root_mean_square(layer_sags(setting, ansatz, inside.points), inside.weights)
+    return math.hypot(_residual_error(setting, ansatz), felt * mismatch, _SAG * sag, layer)
+
+
+def layer_sags(setting: Setting, ansatz: Ansatz, points: Array) -> Array:
+    """The errors (m,) that least squares leaves where it meets the data by bending in the layer.
+
+    The true surface is then far steeper than the network, and Newton's step falls short. A steep
+    graph gives way along its slope over the layer's depth, unless the tension across it holds.
+    """
+    along, across = (
+        np.abs(ansatz.curvatures(setting.array_equation, points, along)) for along in (True, False)
+    )
+    spans = np.minimum(setting.domain.depth(points), ansatz.thickness)
+    sags = np.minimum(along * spans**2, across * (_ACROSS * setting.length) ** 2)
+    return _LAYER_SAG * sags.clip(max=ansatz.scale)
 
 
 def relaxed_error(setting: Setting, ansatz: Ansatz, earlier: Ansatz) -> float:

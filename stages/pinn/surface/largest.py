@@ -6,7 +6,7 @@ import numpy as np
 
 from stages.numerics.boundary_data import given_heights
 from stages.numerics.extrema import data_samples, highest
-from stages.pinn.surface.estimate import residual_loads, unseen_errors
+from stages.pinn.surface.estimate import layer_sags, residual_loads, unseen_errors
 from stages.pinn.surface.faces import face_formula
 from stages.pinn.surface.potentials import load_peaks
 from stages.pinn.surface.results import ErrorMap, Patches
@@ -36,6 +36,9 @@ def error_map(setting: Setting, attempt: Attempt, inherited: float) -> tuple[Err
             return np.abs(ansatz(points) - given_heights(problem, points))
 
         gap = max(gap, highest(misses, domain, data_samples(problem)).value)
+    if not attempt.relaxed:
+        sags = layer_sags(setting, ansatz, setting.interior(_WALL_POINTS).points)
+        gap = float(np.fmax.reduce(sags, initial=gap))
     gap = _SHORTFALL * gap + inherited
     # The gaps that stand for a layer reach no further than it; those below `bulk` are in it.
     slack = np.abs(gaps) * np.fmin(1 - np.sign(gaps) * setting.steepness(ansatz, rim), 1)

@@ -121,8 +121,8 @@ class Patches:
 class ErrorMap:
     """What the error at a point is estimated from.
 
-    `bulk` may be anywhere. `gap` is the largest at the wall, `slack` holds the gaps that reach
-    inside, and `loads` the residual, if the source or the metric has narrow features.
+    `bulk` may be anywhere. `gap` is the largest at the wall or in its layer, `slack` holds the
+    gaps that reach inside, and `loads` the residual, if there are narrow features inside.
     """
 
     bulk: float
