@@ -39,13 +39,15 @@ def trial(random, folder):
     place = wall if random.random() < 0.3 else interior_points(domain, 1, random)[0]
     spotted = not hyperbolic and random.random() < 0.5
     if spotted:
+        width, slope = size * 10 ** uniform(-4, -0.5), uniform(-0.4, 0.4)
+        offsets = [(x - c) / width for x, c in zip(symbols, place)]
+        bump, source = slope * exp(-sum(t**2 for t in offsets)), sympy.nan
         if d > 2:  # On a curved graph the source would be too long a formula.
-            height = size * uniform(0.3, 1) * own[0]
-        width = size * 10 ** uniform(-4, -0.5)
-        squares = sum(((x - c) / width) ** 2 for x, c in zip(symbols, place))
-        height += width * uniform(-0.4, 0.4) * exp(-squares)
+            tilt = uniform(0.3, 1)
+            height, source = size * tilt * own[0], _source_on_a_plane(tilt, bump, offsets) / width
+        height += width * bump
     area = sqrt(1 + sum(height.diff(x) ** 2 for x in symbols))
-    if spotted or source.has(sympy.nan):
+    if source.has(sympy.nan):
         source = -sum((height.diff(x) / area).diff(x) for x in symbols)
 
     shallow = wall + (center - wall) * 10 ** uniform(-3, -1)
@@ -103,6 +105,15 @@ def _shape(random, uniform, own):
         shapes.append((log(cos(rate * first) / cos(rate * last)) / rate, sympy.S.Zero, False))
         shapes.append((acosh(sqrt((first + offset) ** 2 + last**2)), sympy.S.Zero, False))
     return shapes[random.integers(len(shapes))]
+
+
+def _source_on_a_plane(tilt, bump, offsets):
+    """−div(∇u / √(1 + |∇u|²)) for u = tilt t₀ + bump, with a bump proportional to exp(−|t|²)."""
+    squared = sum(t**2 for t in offsets)
+    steepness = tilt**2 - 4 * tilt * offsets[0] * bump + 4 * squared * bump**2
+    laplacian = bump * (4 * squared - 2 * len(offsets))
+    along = bump * (4 * (tilt * offsets[0] - 2 * squared * bump) ** 2 - 2 * steepness)
+    return (along - (1 + steepness) * laplacian) / sqrt(1 + steepness) ** 3
 
 
 def _text(formula):
