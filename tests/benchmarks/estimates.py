@@ -102,6 +102,7 @@ CALIBRATION = {
     "rings": Case(rings(2, 1.3), 3e-3),
     "sag": Case(film(cube(2), source=3.3), 1e-3),
     "narrow source": Case(film(cube(2), source=9 * exp(-300 * norm(2, HALF) ** 2)), 5e-2),
+    "pimple": manufactured(cube(2), x * y + _spot((0.63, 0.29), 0.004) / 200, 1e-3),
     "3D cap": Case(film(cube(3, -0.57, 0.57), cap(3), 1.5), 1e-4, True),
     "3D hemisphere": Case(film(cube(3, -0.8, 0.8), cap(3), ambient=hyperbolic(3)), 1e-4, True),
     "3D shell": Case(film(ball(3, 1.2, 0.5), scherk()), 1e-3, True),
@@ -116,6 +117,7 @@ CALIBRATION = {
     "5D ball": Case(film(ball(5, 1), scherk()), 1e-3, True),
     "5D steep scherk": Case(film(cube(5, -1.55, 1.55), scherk()), 1e-2, True),
     "5D steep cap": Case(film(ball(5, 1.99), cap(5), 2.5), 1e-2, True),
+    "5D pimple": manufactured(cube(5), x + _spot((0.4, 0.5, 0.6, 0.3, 0.5), 0.03) / 50, 1e-2),
     "6D scherk": Case(film(cube(6, -0.5, 0.5), scherk((x + w) / sqrt(2), y)), 1e-3, True),
     "10D cap": Case(film(cube(10, -0.31, 0.31), cap(10), 5), 1e-2, True),
 }
@@ -130,7 +132,7 @@ HELD_OUT = {
     "helicoid on a disk": Case(film(ball(2, 1), 2 * atan(y / (x + 1.1))), 1e-3, True),
     "nearly a hemisphere": Case(film(ball(2, 2.99), cap(2, 3), 2 / sympy.S(3)), 1e-3, True),
     "egg crate": manufactured(box((0, 2), (0, 3)), sin(3 * x) * sin(2 * y) / 2, 1e-3),
-    "pimple": manufactured(cube(2), x * y + _spot((0.63, 0.29), 0.004) / 200, 1e-3),
+    "dimple on a disk": manufactured(ball(2, 1), x**2 / 3 - _spot((-0.5, 0.2), 1e-3) / 2e3, 3e-3),
     "skew saddle": Case(film(ball(2, 1.5), x**2 * y - y**2 + sin(2 * x)), 1e-2),
     "five petals": Case(film(ball(2, 2), sin(3 * x) * cos(2 * y)), 1e-2),
     "wavy annulus": Case(film(ball(2, 2, 0.7), cos(2 * x) * y / 4), 3e-3),
@@ -155,7 +157,9 @@ HELD_OUT = {
     "4D helicoid": Case(film(cube(4), atan((y - w) / (x + z + 0.3))), 3e-3, True),
     "5D hemisphere": Case(film(ball(5, 1.7), cap(5), ambient=hyperbolic(5)), 3e-3, True),
     "5D swell": manufactured(cube(5), sin(2 * x + y) * cos(z - w) + COORDINATES[4] ** 2, 1e-2),
-    "5D pimple": manufactured(cube(5), x + _spot((0.4, 0.5, 0.6, 0.3, 0.5), 0.03) / 50, 1e-2),
+    "5D dimple": manufactured(
+        ball(5, 1), y / 2 - _spot((0.1, 0, -0.3, 0.2, 0.4), 0.01) / 200, 1e-2
+    ),
     "6D catenoid": Case(film(cube(6, 0.75, 2), acosh(norm(2))), 1e-2, True),
 }
 

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from stages.numerics.compiled import compile_formulas
 from stages.numerics.quadrature import composite_gauss, domain_quadrature
 from stages.pinn.surface.potentials import load_peaks
 from stages.pinn.surface.results import Ansatz, ErrorMap
@@ -24,7 +25,10 @@ def area_of(setting: Setting, attempt: Attempt, errors: ErrorMap) -> tuple[float
     domain, ansatz = setting.domain, attempt.ansatz
     budget = min(_AXIS_POINTS**domain.dimension, _MOST_POINTS)
     boundary = sum(map(domain.face_area, domain.faces))
-    inherited = attempt.error * setting.flux * boundary + _missing_area(setting, errors)
+    # The area's first variation: the flux through the boundary, and the source inside.
+    source = compile_formulas(setting.problem.coordinates, setting.problem.source)(setting.survey)
+    force = setting.flux * boundary + setting.tension * np.abs(source).mean() * domain.volume
+    inherited = attempt.error * float(force) + _missing_area(setting, errors)
     if setting.ambient.is_narrower(_POINTS_A_FEATURE / budget ** (1 / domain.dimension), ansatz):
         area, noise = _sampled_area(setting, ansatz, _MOST_POINTS)
         wall = _wall_area(setting, ansatz, _MOST_POINTS) if attempt.relaxed else 0.0

@@ -15,6 +15,7 @@ import numpy as np
 from stages.pinn.surface.detachment import wall_pressure
 from stages.pinn.surface.potentials import load_potential
 from stages.pinn.surface.results import Ansatz, Patches
+from stages.pinn.surface.samples import InteriorSample
 from stages.pinn.surface.setting import Setting, root_mean_square
 from stages.pinn.surface.variation import newton_step
 from stages.problem.arrays import Array
@@ -40,22 +41,24 @@ def strong_error(setting: Setting, ansatz: Ansatz) -> float:
     sags = ansatz.curvatures(setting.array_equation, inside.points) * depths**2 * inside.fractions
     most = max(ansatz.scale, setting.length)
     sag = root_mean_square(sags.clip(-most, most), inside.weights)
-    layer = root_mean_square(layer_sags(setting, ansatz, inside.points), inside.weights)
+    layer = root_mean_square(layer_sags(setting, ansatz, inside), inside.weights)
     return math.hypot(_residual_error(setting, ansatz), felt * mismatch, _SAG * sag, layer)
 
 
-def layer_sags(setting: Setting, ansatz: Ansatz, points: Array) -> Array:
+def layer_sags(setting: Setting, ansatz: Ansatz, sample: InteriorSample) -> Array:
     """The errors (m,) that least squares leaves where it meets the data by bending in the layer.
 
     The true surface is then far steeper than the network, and Newton's step falls short. A steep
     graph gives way along its slope over the layer's depth, unless the tension across it holds.
+    A narrow load has a far shorter span than that, and is left to `residual_loads`.
     """
+    points = sample.points
     along, across = (
         np.abs(ansatz.curvatures(setting.array_equation, points, along)) for along in (True, False)
     )
     spans = np.minimum(setting.domain.depth(points), ansatz.thickness)
     sags = np.minimum(along * spans**2, across * (_ACROSS * setting.length) ** 2)
-    return _LAYER_SAG * sags.clip(max=ansatz.scale)
+    return _LAYER_SAG * (sags * sample.fractions).clip(max=ansatz.scale)
 
 
 def relaxed_error(setting: Setting, ansatz: Ansatz, earlier: Ansatz) -> float:

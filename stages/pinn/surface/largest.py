@@ -37,7 +37,7 @@ def error_map(setting: Setting, attempt: Attempt, inherited: float) -> tuple[Err
 
         gap = max(gap, highest(misses, domain, data_samples(problem)).value)
     if not attempt.relaxed:
-        sags = layer_sags(setting, ansatz, setting.interior(_WALL_POINTS).points)
+        sags = layer_sags(setting, ansatz, setting.interior(_WALL_POINTS))
         gap = float(np.fmax.reduce(sags, initial=gap))
     gap = _SHORTFALL * gap + inherited
     # The gaps that stand for a layer reach no further than it; those below `bulk` are in it.

@@ -35,7 +35,7 @@ def load_potential(domain: Domain, loads: "Patches", points: Array) -> Array:
     d, places, volumes, parts = domain.dimension, loads.places, loads.sizes, []
     radii = (volumes * d / unit_sphere_area(d)) ** (1 / d)
     for depths, squares in _distances(domain, places, points):
-        near = squares + radii**2
+        near = np.maximum(squares, radii**2 / 2)  # About the potential at the patch's centre.
         far = near + 4 * depths * domain.depth(places)
         kernel = np.log(far / near) / 2 if d == 2 else (near ** (1 - d / 2) - far ** (1 - d / 2))
         parts.append(kernel @ (loads.values * volumes) / ((d - 2 or 1) * unit_sphere_area(d)))
