@@ -1,6 +1,6 @@
 """Features too narrow for a grid: the error that they cause, and knots to resolve them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,11 @@ from stages.problem.arrays import Array, Mask
 
 # A grid sees what is smooth over half of a cell: it has a Gauss point or two there.
 VISIBLE_SHARE = 0.5
+# An RMS error would leave a narrow feature barely seen. So where a large one is above this
+# share of its peak, the cells are made narrower by a factor: up to two dimensions, and above.
+_PEAK, _PEAK_WIDTH = 0.1, (0.25, 0.5)
+# The peak is within this factor of its narrowest part. Beyond that lie the flanks of a logarithm.
+_PEAK_SCALES = 2.5
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,14 @@ class Hidden:
         left = np.sqrt(np.cumsum(self.local[order] ** 2)) + np.cumsum(self.distant[order])
         return (left > allowed)[np.argsort(order)]
 
+    def sharpened(self, large: Mask) -> "Hidden":
+        """With narrower `widths` at the peak of the `large` boxes."""
+        sizes, scales = self.size * large, self.widths.min(axis=1)
+        peak = sizes > _PEAK * sizes.max(initial=0)
+        peak &= scales < _PEAK_SCALES * scales[peak].min(initial=1)
+        factors = np.where(peak, _PEAK_WIDTH[self.widths.shape[1] > 2], 1)
+        return replace(self, widths=self.widths * factors[:, None])
+
     def cell_errors(self, axes: Axes) -> Array:
         """The largest `size` in each cell of the grid."""
         errors = np.zeros([axis.cells for axis in axes])
@@ -62,7 +75,8 @@ def resolve(axes: Axes, hidden: Hidden, chosen: Mask, grids_to_come: int) -> Axe
             first, last = axis.spanned(lower[:, index], upper[:, index])
             cell = np.arange(axis.cells)
             coarse = VISIBLE_SHARE * np.diff(axis.breaks) > widths[:, index, None]
-            marked.append((coarse & (first[:, None] <= cell) & (cell <= last[:, None])).any(axis=0))
+            coarse &= (first[:, None] <= cell) & (cell <= last[:, None])
+            marked.append(np.logical_or.reduce(coarse))
         if (finer := halve(axes, marked, grids_to_come)) is None:
             break
         axes = finer

@@ -66,7 +66,7 @@ def with_moments(
         np.add.at(
             blocks, np.searchsorted(mended, owners[chunk]), moments.reshape(-1, *blocks.shape[1:])
         )
-    synthesis = legvander(leggauss(order)[0], order - 1) * (2 * np.arange(order) + 1)
+    synthesis: Array = legvander(leggauss(order)[0], order - 1) * np.arange(1.0, 2 * order, 2)
     for slot in range(len(active)):
         blocks = along(synthesis, blocks, slot + 1)
     result = values.reshape([size for count in counts for size in (count, order)]).copy()

@@ -63,7 +63,7 @@ def cube_partition(
 def folded(cells: Partition, chart: Chart) -> Partition:
     """The cells in the lower half of each mirrored axis, in that half's parameters."""
     axes = np.flatnonzero(chart.mirrored)
-    kept = selected(cells, (cells.lower[:, axes] < 1 / 2).all(axis=1))
+    kept = selected(cells, np.flatnonzero((cells.lower[:, axes] < 1 / 2).all(axis=1)))
     for corner in (kept.lower, kept.upper):
         corner[:, axes] = np.minimum(2 * corner[:, axes], 1)
     return kept
@@ -85,14 +85,16 @@ class Pieces:
 
 def overlay(lower: Array, upper: Array, axes: Axes, along: Sequence[int]) -> Pieces:
     """The boxes cut at the knots of the axes `along`."""
-    parents, places = np.arange(len(lower)), np.zeros((len(lower), len(axes)), dtype=int)
+    parents: Indices = np.arange(len(lower))
+    places = np.zeros((len(lower), len(axes)), dtype=int)
     for index in along:
         axis = axes[index]
         first, last = axis.spanned(lower[:, index], upper[:, index])
         counts = last - first + 1
         parent = np.repeat(np.arange(len(counts)), counts)
         place = np.arange(len(parent)) - (counts.cumsum() - counts - first)[parent]
-        parents, places, lower, upper = (part[parent] for part in (parents, places, lower, upper))
+        parents, places = parents[parent], places[parent]
+        lower, upper = lower[parent], upper[parent]
         places[:, index] = place
         lower[:, index] = np.maximum(lower[:, index], axis.breaks[place])
         upper[:, index] = np.minimum(upper[:, index], axis.breaks[place + 1])

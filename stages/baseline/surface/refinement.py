@@ -1,7 +1,7 @@
 """One problem's solutions on finer and finer grids, and how accurate the latest is."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -38,9 +38,6 @@ _UNRESOLVED = 10
 # Unseen features may hold this share of the last change, since the next is a tenth of it or so.
 # Until there is a change, it is taken to be the second share of the range.
 _HIDDEN_SHARE, _FIRST_CHANGE = 0.1, 0.1
-# An RMS error would leave a narrow feature barely seen. So where a large one is above this
-# share of its peak, the cells are made narrower by a factor: up to two dimensions, and above.
-_PEAK, _PEAK_WIDTH = 0.1, (0.25, 0.5)
 # Each step off a saddle lowers the energy, and one is usually enough.
 _MOST_DESCENTS = 4
 # Refining ends when a surface's error is within this factor of what it inherits from its walls.
@@ -138,10 +135,7 @@ class Refinement:
             change = max(_FIRST_CHANGE * self.spread, self.hidden.rms)
         allowed = _HIDDEN_SHARE * max(self.accuracy.attainable, change)
         chosen = self.unresolved | self.hidden.weightiest(allowed)
-        sizes = self.hidden.size * (self.unresolved & ~self.hidden.singular)
-        peaks = sizes > _PEAK * sizes.max(initial=0)
-        widths = self.hidden.widths * np.where(peaks, _PEAK_WIDTH[len(axes) > 2], 1)[:, None]
-        wanted = replace(self.hidden, widths=widths)
+        wanted = self.hidden.sharpened(self.unresolved & ~self.hidden.singular)
         return resolve(axes, wanted, chosen, grids_to_come=1 if self.levels else 2)
 
     def _following_wires(self, axes: Axes) -> Axes:

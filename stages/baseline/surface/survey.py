@@ -78,7 +78,9 @@ class Survey:
             (cells.lower if side else cells.upper)[:, index] = abs(side - widths[:, index])
         smooth = np.fmin(bend, _variation(cells))
         # The grid was given the right moments, so only a feature that wasn't found acts far off.
-        return weighed(self.pullback, cells, widths, width, size, smooth, 1.0 * cells.unresolved)
+        return weighed(
+            self.pullback, cells, widths, width, size, smooth, cells.unresolved.astype(float)
+        )
 
     def _source(self, axes: Axes) -> Hidden:
         cells = self.data.patches[()]
@@ -160,10 +162,10 @@ def _narrow(
     lengths = widths[kept] * pullback.lengths_at(centers[kept])
     counted = narrow[kept] | ~narrow[kept].any(axis=1, keepdims=True)
     places = tuple(axis.cell_of(t) for axis, t in zip(axes, centers.T))
-    kinked = np.zeros([axis.cells for axis in axes], dtype=bool)
-    kinked[tuple(place[cells.sharp] for place in places)] = True
+    kinked = np.zeros([axis.cells for axis in axes])
+    kinked[tuple(place[cells.sharp] for place in places)] = 1
     bounds = np.where((cells.sharp & ~cells.unresolved)[:, None, None], 0, cells.bounds)
-    cells = replace(cells, sharp=widened(axes, kinked)[places], bounds=bounds)
+    cells = replace(cells, sharp=widened(axes, kinked)[places] > 0, bounds=bounds)
     width = np.where(counted, lengths, np.inf).min(axis=1)
     return selected(cells, kept), widths[kept], width, counted
 

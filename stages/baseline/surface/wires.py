@@ -7,18 +7,25 @@ from stages.baseline.surface.data import Data
 from stages.baseline.surface.grids import halve
 from stages.problem.arrays import Array
 
-# Enough to see the tip of a kink.
+# A wire is checked on its features, and at this many points besides.
 _EDGE_POINTS = 1024
-# A jump in a wire is never followed; halving stops at cells of this width.
+# A jump in a wire is never followed; in a wire that may have one, halving stops at this width.
 _NARROWEST_CELL = 1e-3
 
 
 def follow_wires(data: Data, axes: Axes, allowed: float) -> Axes:
     """The grid with its worst cells halved until each edge is within `allowed`, room permitting."""
     for index in range(len(axes)):
+        wires = [
+            cells for faces, cells in data.patches.items() if faces and index not in dict(faces)
+        ]
+        places = np.concatenate(
+            [np.linspace(0, 1, _EDGE_POINTS), *(c.centers[:, index] for c in wires)]
+        )
+        narrowest = _NARROWEST_CELL * any(cells.sharp.any() for cells in wires)
         for _ in range(axes[index].cells // 2):
-            wide = np.diff(axes[index].breaks) > _NARROWEST_CELL
-            misfits = _misfits(data, axes, index) * wide
+            wide = np.diff(axes[index].breaks) > narrowest
+            misfits = _misfits(data, axes, index, places) * wide
             marked = [np.zeros(axis.cells, dtype=bool) for axis in axes]
             marked[index][misfits.argmax()] = misfits.max() > allowed
             if (finer := halve(axes, marked)) is None:
@@ -27,11 +34,11 @@ def follow_wires(data: Data, axes: Axes, allowed: float) -> Axes:
     return axes
 
 
-def _misfits(data: Data, axes: Axes, index: int) -> Array:
+def _misfits(data: Data, axes: Axes, index: int, places: Array) -> Array:
     """Each cell's largest error along the edges that are parallel to its axis."""
     axis, across = axes[index], (index + 1) % len(axes)
     fitted, matrix = axis.projection()
-    checked = np.union1d(fitted, np.linspace(0, 1, _EDGE_POINTS))
+    checked = np.union1d(fitted, places)
     nodes = np.concatenate([fitted, checked])
     edges = [nodes if other is axis else np.array(other.walls, dtype=float) for other in axes]
     sides = [data.on_face((across, side), edges) for side in axes[across].walls]

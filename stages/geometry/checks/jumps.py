@@ -17,6 +17,7 @@ from stages.geometry.checks.regions import Region, region_of
 from stages.geometry.checks.zeros import inner_zeros
 from stages.geometry.results import Jump
 from stages.numerics.compiled import compile_formulas
+from stages.numerics.indicators import Kind
 from stages.problem.arrays import Array
 from stages.problem.continuation import CANCELLED
 from stages.problem.surfaces import Piece, SurfaceProblem
@@ -63,7 +64,7 @@ def _inside(problem: SurfaceProblem, piece: Piece, region: Region) -> list[Jump]
     beside = np.maximum(_BESIDE * region.widths, CANCELLED * np.abs(domain.lower))
     starts = max(_STARTS // len(region.lower), _FEWEST_STARTS)
     candidates: list[tuple[float, Array]] = []
-    kinds = ("switch", "pole")
+    kinds: tuple[Kind, ...] = ("switch", "pole")
     for zeros, _ in inner_zeros(piece.formula, problem.coordinates, region, kinds, starts):
         points = np.unique(zeros.reshape(-1, d), axis=0)
         near, far = (_spread(value_at, region, points, s) for s in (beside, _FARTHER * beside))
