@@ -34,7 +34,6 @@ _LONGEST_AXIS_LABEL = 16
 def geodesic_study(study: Study, symbolic: Metric) -> GeodesicStudy:
     settings, scope = study.settings, study.scope
     typed = scope.valued("metric", symbolic)
-    metric = evaluable_metric(typed)
     used = symbolic.matrix.free_symbols.union(*(margin.free_symbols for margin in symbolic.domain))
     return GeodesicStudy(
         **vars(read_solving(study, GEODESIC_DEFAULTS)),
@@ -43,13 +42,13 @@ def geodesic_study(study: Study, symbolic: Metric) -> GeodesicStudy:
             (symbol, scope.values[symbol]) for symbol in sorted(used & set(scope.values), key=str)
         ),
         typed_metric=typed,
-        metric=metric,
-        geodesic=_geodesic(settings.geodesic, scope, metric) if settings.geodesic else None,
-        rays=_rays(settings.rays, scope, metric) if settings.rays else None,
-        sphere=_sphere(settings.sphere, metric) if settings.sphere else None,
-        directions=_directions(settings.sphere, metric.dimension) if settings.sphere else None,
-        placement=_placement(study, metric.coordinates),
-        slices=read_slices(settings.slices, metric.coordinates, None),
+        metric=evaluable_metric(typed),
+        geodesic=_geodesic(settings.geodesic, scope, typed) if settings.geodesic else None,
+        rays=_rays(settings.rays, scope, typed) if settings.rays else None,
+        sphere=_sphere(settings.sphere, typed) if settings.sphere else None,
+        directions=_directions(settings.sphere, typed.dimension) if settings.sphere else None,
+        placement=_placement(study, typed.coordinates),
+        slices=read_slices(settings.slices, typed.coordinates, None),
     )
 
 

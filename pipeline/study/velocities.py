@@ -9,6 +9,7 @@ import sympy
 from stages.numerics.compiled import compile_formulas
 from stages.problem.arrays import Array, Indices
 from stages.problem.errors import InputError
+from stages.problem.evaluable.problems import evaluable_metric
 from stages.problem.geodesics import Metric
 
 Vector = tuple[sympy.Expr, ...]
@@ -37,6 +38,7 @@ def normalized(
     given = compile_formulas(symbols, velocity)(values)
     if how is None:
         return Velocities(given, velocity)
+    metric = evaluable_metric(metric)
     # Stand-ins keep SymPy from evaluating the metric where it may be undefined.
     v = sympy.symbols(f"v:{metric.dimension}", cls=sympy.Dummy, real=True)
     inputs = (*metric.coordinates, *v, *symbols)

@@ -157,6 +157,7 @@ def test_a_bare_e_is_pointed_out(run, factor, symbols, noted):
     assert ("Euler's number" in notes(metrics)) == noted
 
 
+@pytest.mark.slow
 def test_a_ship_rests_at_the_centre_of_its_warp_bubble(run):
     r = "sqrt((x - 2 t)^2 + y^2 + z^2)"
     shape = f"(tanh(8 ({r} + 1)) - tanh(8 ({r} - 1)))/(2 tanh(8))"
@@ -170,12 +171,27 @@ def test_a_ship_rests_at_the_centre_of_its_warp_bubble(run):
     assert metrics["geometry"]["scalar_curvature_at_point"] == pytest.approx(0, abs=1e-20)
 
 
+@pytest.mark.slow
 def test_a_circle_round_the_origin_of_normal_coordinates(run, tmp_path):
     embedding = [f"u sin({R})/{R}", f"v sin({R})/{R}", f"cos({R})"]
     metrics = run({"embedding": embedding}, sphere={"center": [0, 0], "radius": 1})
     assert metrics["sphere"]["area"] == pytest.approx(2 * pi * sin(1), rel=1e-11)
     assert metrics["geometry"]["scalar_curvature_at_point"] == pytest.approx(2, rel=1e-14)
     assert curvatures(tmp_path, "ball") == pytest.approx(2, rel=1e-10)
+
+
+@pytest.mark.slow
+def test_a_fit_may_start_at_a_removable_singularity(run, tmp_path):
+    rows = (f"{tau},{0.6 * tau},{0.8 * tau}" for tau in np.linspace(0.05, 1, 20))
+    (tmp_path / "track.csv").write_text("\n".join(["tau,u,v", *rows]), encoding="utf-8")
+    metrics = run(
+        {"embedding": [f"u sin({R})/{R}", f"v sin({R})/{R}", f"cos({R})"]},
+        parameters={"a": 1},
+        geodesic={"start": [0, 0], "velocity": ["cos a", "sin a"], "tau": 1, "normalize": "unit"},
+        fit={"observations": (tmp_path / "track.csv").as_posix(), "unknown": ["a"]},
+        pinn={"seeds": [1]},
+    )
+    assert metrics["geodesic"]["end"] == pytest.approx([0.6, 0.8], abs=1e-8)
 
 
 def test_a_simplified_curvature_serves_only_where_it_keeps_its_digits(run, tmp_path):

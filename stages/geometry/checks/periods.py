@@ -48,7 +48,7 @@ def checked_periods(metric: Metric, embedding: Sequence[sympy.Expr], points: Arr
 
 def found_periods(metric: Metric, embedding: Sequence[sympy.Expr], points: Array) -> Periods:
     """The embedding's least period in each coordinate along which a curve can go all the way."""
-    found = {}
+    found: dict[sympy.Symbol, sympy.Expr] = {}
     for axis, x in enumerate(metric.coordinates):
         shifts = Shifts(metric, axis, points)
         period = _least_period(shifts, embedding)
@@ -122,14 +122,14 @@ def _has_loop(shifts: Shifts, period: float) -> bool:
     starts = shifts.samples(period)
     starts = starts[shifts.inside(starts)]
     starts = starts[:: len(starts) // _LOOPS + 1]
-    middle, reach, usual = np.zeros((len(starts), 1)), period / 2, None
+    middle, reach, usual = np.zeros((len(starts), 1)), period / 2, np.zeros(len(starts))
     for _ in range(_ZOOMS):
         steps = middle + np.linspace(-reach, reach, _LOOP_POINTS)
         points = starts[:, None] + steps[..., None] * shifts.direction
         with np.errstate(all="ignore"):
             volumes = np.nan_to_num(np.linalg.det(matrix_at(points)), posinf=0)
         volumes = np.where(shifts.inside(points), volumes, 0)
-        usual = np.median(volumes, axis=1) if usual is None else usual
+        usual = np.maximum(usual, np.median(volumes, axis=1))
         middle = np.take_along_axis(steps, volumes.argmin(axis=1)[:, None], axis=1)
         reach *= 2 / (_LOOP_POINTS - 1)
     return bool((volumes.min(axis=1) > _DEGENERATE * usual).any())

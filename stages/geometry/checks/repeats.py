@@ -42,7 +42,7 @@ class Shifts:
     @cached_property
     def inside(self) -> Callable[[Array], Mask]:
         margins = compile_formulas(self.metric.coordinates, list(self.metric.domain))
-        return lambda points: (margins(points) > 0).all(axis=-1)
+        return lambda points: np.asarray((margins(points) > 0).all(axis=-1))
 
     def samples(self, period: float) -> Array:
         """The anchors, and then points in the order of their distance from them."""
@@ -71,7 +71,7 @@ class Shifts:
         if own is None or own == 0:
             return own == 0
         turns = period / float(own)
-        return abs(turns - round(turns)) < _NUDGE * turns
+        return bool(abs(turns - round(turns)) < _NUDGE * turns)
 
     def _test_points(self, formulas: list[sympy.Expr], period: float) -> Iterator[Array]:
         """Samples, and then points in every narrow feature."""

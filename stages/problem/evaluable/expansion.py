@@ -60,7 +60,7 @@ class Expansion(LocalAlgebra):
             return self._entire(sympy.exp, self.product(logarithm, self.series(node.exp)))
         if isinstance(node, sympy.Max | sympy.Min):
             return reduce(lambda a, b: self._extreme(node.func, a, b), map(self.series, node.args))
-        if not isinstance(node, (sympy.Pow, sympy.Abs, sympy.tanh, *_ENTIRE, *_INTEGRALS)):
+        if node.func not in (sympy.Pow, sympy.Abs, sympy.tanh, *_ENTIRE, *_INTEGRALS):
             raise NoSeries
         argument = self.series(node.args[0])
         if node.is_Pow:

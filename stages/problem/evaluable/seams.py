@@ -8,6 +8,10 @@ class Seam(sympy.Function):
 
     is_extended_real = True
 
+    @classmethod
+    def eval(cls, argument: sympy.Expr) -> sympy.Expr | None:
+        return argument if argument.is_number else None
+
     def fdiff(self, argindex: int = 1) -> sympy.Expr:
         return sympy.S.One
 
