@@ -10,7 +10,7 @@ from stages.geometry.intervals import DIGITS, Intervals
 from stages.geometry.tensors import Tensors
 from stages.numerics.compiled import compile_formulas
 from stages.numerics.features import partition
-from stages.numerics.indicators import indicators
+from stages.numerics.indicators import Indicators, indicators
 from stages.problem.arrays import Array
 from stages.problem.geodesics import Metric
 
@@ -40,27 +40,28 @@ def layer_tensors(metric: Metric, defined: str) -> tuple[list[Tensors], bool]:
     generic = _points(metric)
     variables, points = tuple(generic[0]), np.array([[*point.values()] for point in generic])
     found = indicators(variables, tuple(metric.matrix))
-    layers = np.array([kind == "layer" for kind in found.kinds], dtype=bool)
     margins = compile_formulas(variables, list(metric.domain))
     moving = np.arange(len(variables)) < metric.dimension
 
-    def depths(points: Array) -> Array:
-        """How many widths each point is from the middle of each layer."""
-        return np.nan_to_num(np.abs(found.at(points)[:, layers]), posinf=np.inf)
-
     for reach in _REACHES:
-        if depths(points).sum(axis=1).min() < _VISIBLE:
+        if _depths(found, points).sum(axis=1).min() < _VISIBLE:
             break
         box = points[0] - reach * moving, points[0] + reach * moving
         cells = partition(variables, list(metric.matrix), *box, metric.domain, _LAYER_BUDGET)
         # A centre may lie on a plane of symmetry, where curvature can vanish by chance.
         inner = np.random.default_rng(0).uniform(cells.lower, cells.upper)
         points = np.vstack([points, inner[(margins(inner) > 0).all(axis=1)]])
-    depth = depths(points)
+    depth = _depths(found, points)
     total = depth.sum(axis=1)
     rows = {total.argmin(), *(np.lexsort([total, np.maximum(own, 1)])[0] for own in depth.T)}
     chosen = [dict(zip(variables, points[row].tolist())) for row in sorted(rows)]
     return list(_tensors(metric, chosen, defined)), bool(total.min() < _VISIBLE)
+
+
+def _depths(found: Indicators, points: Array) -> Array:
+    """How many widths each point is from the middle of each layer."""
+    layers = np.array([kind == "layer" for kind in found.kinds], dtype=bool)
+    return np.nan_to_num(np.abs(found.at(points)[:, layers]), posinf=np.inf)
 
 
 def _tensors(metric: Metric, points: Iterable[Point], defined: str) -> Iterator[Tensors]:
@@ -80,11 +81,17 @@ def _points(metric: Metric) -> list[Point]:
     variables = varying + [node for node in nodes if node.is_Symbol and node not in varying]
     margins = compile_formulas(variables, list(metric.domain))
     entries = compile_formulas(variables, list(dict.fromkeys(metric.matrix)))
+    found = indicators(tuple(variables), tuple(metric.matrix))
 
     def shortfall(points: Array) -> Array:
-        """Negative inside the domain, where the metric must also be finite."""
+        """Negative inside the domain, where the metric must also be finite.
+
+        Where it overflows, this falls toward the middle of its exponentials' layers.
+        """
         outside = np.nan_to_num(-margins(points), nan=np.inf).max(axis=1, initial=-1)
-        return np.where(np.isfinite(entries(points)).all(axis=1), outside, np.maximum(outside, 1))
+        overflow = 1 + np.log1p(_depths(found, points).sum(axis=1))
+        finite = np.isfinite(entries(points)).all(axis=1)
+        return np.where(finite, outside, np.maximum(outside, overflow))
 
     generator = np.random.default_rng(0)
     first = _inside(shortfall, len(variables), generator)

@@ -136,7 +136,7 @@ class _Search:
         for column, kind in enumerate(self.found.kinds):
             room[:, column] = self.allowed * distance(kind, sizes[:, column])
         rough = in_use & (np.fmin(changes.max(axis=2), (greatest - least)[:, :m]) > room)
-        rough &= (self.kinds != "switch") | (sizes == 0)
+        rough &= ((self.kinds != "switch") | (sizes == 0)) & (self.kinds != "seam")
         # Where an indicator is monotone along some axis, its zero encloses nothing.
         sheet = self.has_zero & (box.least_change[:, :m] > 0).any(axis=2)
         # Of several axes with an unbounded change, the longest goes first.

@@ -23,10 +23,12 @@ from stages.numerics.tangents import tangent_program
 from stages.numerics.tape import Number, Value, apply, record, replay, where
 from stages.problem.arrays import Array
 from stages.problem.continuation import Outweighed, Snapped
+from stages.problem.evaluable.seams import Seam
 
-Kind = Literal["pole", "switch", "layer", "wave"]
+Kind = Literal["pole", "switch", "layer", "wave", "seam"]
 """At u = 0 lies a pole or a branch point, a change of case, or a layer about one unit wide. A wave
-has a crest every few units of u."""
+has a crest every few units of u. At a seam one form of a smooth function gives way to another: it
+is no feature, but other indicators come into use there."""
 
 LAYER_WIDTH = 1.5
 """About the distance from the real line to the poles of tanh, which is π/2."""
@@ -75,7 +77,11 @@ def distance(kind: Kind, size: Number) -> Number:
 
 @lru_cache(maxsize=64)
 def indicators(symbols: tuple[sympy.Symbol, ...], formulas: tuple[sympy.Expr, ...]) -> Indicators:
-    program = flatten(symbols, [*map(_as_typed, formulas)], largest_unrolled=_HIGH_POWER - 1)
+    typed = [*map(_as_typed, formulas)]
+    marked = [node for f in typed for node in f.atoms(sympy.Lt, sympy.Gt) if node.has(Seam)]
+    program = flatten(symbols, typed + marked, largest_unrolled=_HIGH_POWER - 1)
+    seams = program.outputs[len(typed) :]
+    program = Program(program.inputs, program.steps, program.outputs[: len(typed)])
     found: dict[tuple[Kind, Number], Number] = {}
 
     def trace(inputs: list[Number]) -> list[Number]:
@@ -83,7 +89,7 @@ def indicators(symbols: tuple[sympy.Symbol, ...], formulas: tuple[sympy.Expr, ..
         for slot, in_use in graph.uses().items():
             for kind, indicator, condition in graph.indicators(slot):
                 if isinstance(indicator, Value):
-                    key = kind, indicator.slot
+                    key = "seam" if slot in seams else kind, indicator.slot
                     found[key] = _either(found.get(key, 0.0), _both(in_use, condition))
         tape = inputs[0].tape
         outputs = [graph.values[slot] for slot in program.outputs]

@@ -21,6 +21,7 @@ from stages.problem.arrays import Array
 _CELL_BUDGET = 1024
 # Within this factor of its least value, a denominator is in its dip.
 _DIP = 4
+_NO_PLACE = ("wave", "seam")  # The zeros of these indicators mark no feature.
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def witnesses(rays: ExponentialMap, radius: float, samples: Array) -> list[Witne
                 "switch" if kind == "switch" else "suspect", _vanishing(kind, found.alone(index))
             )
             for index, kind in enumerate(found.kinds)
-            if kind != "wave"
+            if kind not in _NO_PLACE
         ),
         *(Witness("suspect", partial(_bowl, *cell)) for cell in _crossings(rays, samples)),
     ]
@@ -81,7 +82,7 @@ def _crossings(rays: ExponentialMap, samples: Array) -> list[tuple[Array, Array]
     found = indicators(rays.metric.coordinates, formulas)
     kinds = np.array(found.kinds, dtype=str)
     samples = np.vstack([rays.center, samples[np.isfinite(samples).all(axis=-1)]])
-    if np.count_nonzero(kinds != "wave") < 2:
+    if np.count_nonzero(~np.isin(kinds, _NO_PLACE)) < 2:
         return []
     padding = np.ptp(samples, axis=0) / 16  # The ball bulges between its samples.
     box = samples.min(axis=0) - padding, samples.max(axis=0) + padding

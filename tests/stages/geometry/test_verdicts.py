@@ -122,6 +122,10 @@ def test_a_kink_outside_the_domain_is_no_obstacle(metric, domain):
     assert verdicts(metric("x y", "dx² + (1 + |x|)² dy²", domain=[domain])) == FLAT
 
 
+def test_a_metric_that_overflows_near_the_origin_is_judged_where_it_is_finite(metric):
+    assert verdicts(metric("x y", "cosh(y - 1e6)² dx² + dy²")) == einstein(-1)
+
+
 def test_a_small_and_distant_domain_is_found(metric):
     patch = metric("x y", "(dx² + dy²)/y²", domain=["(x - 4000)² + (y + 70)² < 1e-4"])
     assert verdicts(patch) == einstein(-1)
