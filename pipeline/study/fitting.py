@@ -8,8 +8,9 @@ import numpy as np
 import sympy
 
 from pipeline.study.geodesics import read_vector
+from pipeline.study.measurements import in_radians, read_observations
 from pipeline.study.model import FitStudy
-from pipeline.study.observations import KEY, read_columns
+from pipeline.study.observations import KEY
 from pipeline.study.overrides import Override, apply
 from pipeline.study.reading import Study, read_study, require_length
 from pipeline.study.schema import FitTable
@@ -52,9 +53,10 @@ def geodesic_fit(study: Study, symbolic: Metric) -> FitStudy:
     symbols, guesses = [u.symbol for u in unknowns], np.array([[u.guess for u in unknowns]])
     scaled = normalized("geodesic", geodesic.normalize, metric, start, velocity, symbols, guesses)
     columns = [["tau"], *([x.name] for x in metric.coordinates)]
-    numbers, rows = read_columns(study.folder / table.observations, columns)
-    _refuse_rows(table, rows, numbers[:, 0] < 0, "tau is negative, but the geodesic starts at 0")
-    observations = Observations(numbers[:, :1], numbers[:, 1:])
+    radians = in_radians(metric.coordinates, [metric.matrix], metric.periods)
+    observations = read_observations(study.folder / table.observations, columns, 1, radians)
+    early = observations.inputs[:, 0] < 0
+    _refuse_rows(table, observations, early, "tau is negative, but the geodesic starts at 0")
     return _with_solving(
         study,
         GEODESIC_DEFAULTS,
@@ -76,11 +78,16 @@ def surface_fit(study: Study, density: AreaDensity) -> FitStudy:
         raise InputError("fit.unknown", "the domain can't depend on an unknown")
     names = [x.name for x in problem.coordinates]
     height = [name for name in ("u", density.height.name) if name not in names]
-    numbers, rows = read_columns(study.folder / table.observations, [*([x] for x in names), height])
-    _refuse_rows(
-        table, rows, ~contains(problem.domain, numbers[:, :-1]), "the point is outside the domain"
+    data = [problem.boundary.default or 0, *(piece.formula for piece in problem.boundary.pieces)]
+    formulas = [problem.density.ambient, problem.source, *data]
+    radians = in_radians((*problem.coordinates, density.height), formulas)
+    observations = read_observations(
+        study.folder / table.observations, [*([x] for x in names), height], len(names), radians
     )
-    fit = SurfaceFit(problem, tuple(unknowns), Observations(numbers[:, :-1], numbers[:, -1:]))
+    outside = ~contains(problem.domain, observations.inputs)
+    hint = "; if the file has degrees, say so in a row of units under its header" if radians else ""
+    _refuse_rows(table, observations, outside, f"the point is outside the domain{hint}")
+    fit = SurfaceFit(problem, tuple(unknowns), observations)
     return _with_solving(study, surface_defaults(problem.dimension), fit)
 
 
@@ -156,6 +163,7 @@ def _unknown(name: str, symbol: sympy.Symbol, guess: sympy.Expr, bounds: object)
     return Unknown(symbol, float(guess), *bounds)
 
 
-def _refuse_rows(table: FitTable, rows: list[int], bad: np.ndarray, cause: str) -> None:
+def _refuse_rows(table: FitTable, observations: Observations, bad: np.ndarray, cause: str) -> None:
     if bad.any():
-        raise InputError(KEY, f"{table.observations}: row {rows[bad.argmax()]}: {cause}")
+        row = observations.row_numbers[bad.argmax()]
+        raise InputError(KEY, f"{table.observations}: row {row}: {cause}")

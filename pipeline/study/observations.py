@@ -1,70 +1,132 @@
-"""Columns of numbers from a CSV file, as spreadsheets save it."""
+"""Columns of numbers from a CSV file, as spreadsheets save it.
+
+The file is read a batch of rows at a time, so that only the numbers are ever held in full.
+"""
 
 import csv
-import io
-import math
 import re
 import unicodedata
+from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
-from pipeline.study.text import read_text
-from stages.problem.arrays import Array
+from pipeline.study.cells import NUMBER, CellReader, are_units
+from pipeline.study.text import read_pieces
+from stages.problem.arrays import Array, Indices
 from stages.problem.errors import InputError
 
 LARGEST_FILE_BYTES = 256 * 2**20
 LAST_HEADER_ROW = 100
+# A file of the largest size has fewer rows, unless they are shorter than 27 characters.
+MOST_ROWS = 10_000_000
+LONGEST_LINE = 2**20
 
 KEY = "fit.observations"
 _DELIMITERS = ",;\t"
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
-_MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _ALIASES = {"τ": "tau"}
+_NAME_AND_UNIT = re.compile(r"(\w+) *[(\[]([^()\[\]]*)[)\]]")
+_BATCH_ROWS = 4096
+
+Row = tuple[int, list[str]]
+"""A row's number, as a spreadsheet shows it, and its cells."""
 
 
 @dataclass(frozen=True)
-class _Cell:
+class Columns:
+    """`numbers` (m, c) is NaN where a cell is empty. `rows` (m,) are the rows' numbers in the file.
+
+    `units` has what the file says of each column's unit, or "".
+    """
+
+    numbers: Array
+    rows: Indices
+    units: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Header:
+    """The row that names the columns, and the `places` in it of those that are wanted."""
+
+    delimiter: str
     row: int
-    column: str
-    text: str
+    names: tuple[str, ...]
+    units: tuple[str, ...]
+    places: list[int]
 
 
-def read_columns(path: Path, names: Sequence[Sequence[str]]) -> tuple[Array, list[int]]:
-    """A column for each of `names`, which lists what its header may say; and the row numbers."""
-    # A title or a remark in a spreadsheet's own encoding does the numbers no harm.
-    text = read_text(path, LARGEST_FILE_BYTES, KEY, errors="replace")
+def read_columns(path: Path, names: Sequence[Sequence[str]]) -> Columns:
+    """A column for each of `names`, which lists what its header may say."""
     try:
-        delimiter, header_row, header, columns = _find_header(text, names)
-        rows = [(n, row) for n, row in islice(_rows(text, delimiter), header_row, None) if any(row)]
-        if not rows:
-            raise ValueError("there are no rows below the header")
-        _check_quotes(rows, delimiter, len(names))
-        cells = [cell for n, row in rows for cell in _cells(n, row, header, columns)]
-        numbers = [_number(cell) for cell in cells]
-        _check_decimal_marks(cells, delimiter)
+        return _read_below(path, _find_header(path, names))
+    except InputError:
+        raise
     except (ValueError, csv.Error) as error:
         raise InputError(KEY, f"{path.name}: {error}") from error
-    return np.reshape(numbers, (len(rows), len(names))), [n for n, _ in rows]
 
 
-def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    return enumerate(([cell.strip() for cell in row] for row in reader), 1)
+def _read_below(path: Path, header: _Header) -> Columns:
+    rows, units = _wanted_cells(path, header), [header.units[place] for place in header.places]
+    first = list(islice(rows, 1))
+    if first and are_units(first[0][1]):
+        units = [cell or unit for cell, unit in zip(first.pop()[1], units)]
+    rows = chain(first, rows)
+    reader = CellReader([header.names[place] for place in header.places])
+    numbers, row_numbers = array("d"), array("i")
+    while batch := list(islice(rows, _BATCH_ROWS)):
+        in_batch = [number for number, _ in batch]
+        numbers.extend(reader.read(in_batch, [cell for _, row in batch for cell in row]))
+        row_numbers.extend(in_batch)
+        if len(row_numbers) > MOST_ROWS:
+            raise ValueError(f"there are more rows than the limit of {MOST_ROWS:,}")
+    if not numbers:
+        raise ValueError("there are no rows below the header")
+    reader.check_decimal_marks(header.delimiter)
+    table = np.asarray(numbers).reshape(-1, len(units))
+    return Columns(table, np.asarray(row_numbers), tuple(units))
 
 
-def _find_header(
-    text: str, names: Sequence[Sequence[str]]
-) -> tuple[str, int, list[str], list[int]]:
-    """The delimiter and the row that give every wanted column, and where those columns are."""
-    fewest_missing = [spellings[0] for spellings in names]
+def _wanted_cells(path: Path, header: _Header) -> Iterator[Row]:
+    """The rows below the header that have anything in the wanted columns."""
+    width = len(header.names)
+    for number, row in islice(_rows(path, header.delimiter), header.row, None):
+        if "\n" in "".join(row):
+            _check_quotes(number, row, header)
+        if len(row) > width and "".join(row[width:]).strip():
+            raise ValueError(
+                f"row {number} has more cells than the header; "
+                "is a comma both decimal mark and separator?"
+            )
+        row += [""] * (width - len(row))
+        if any(cells := [row[place].strip() for place in header.places]):
+            yield number, cells
+
+
+def _rows(path: Path, delimiter: str) -> Iterator[Row]:
+    return enumerate(csv.reader(_lines(path), delimiter=delimiter, skipinitialspace=True), 1)
+
+
+def _lines(path: Path) -> Iterator[str]:
+    rest = ""
+    # A title or a remark in a spreadsheet's own encoding does the numbers no harm.
+    for piece in read_pieces(path, LARGEST_FILE_BYTES, KEY, errors="replace"):
+        *lines, rest = (rest + piece).split("\n")
+        yield from (line + "\n" for line in lines)
+        if len(rest) > LONGEST_LINE:
+            raise ValueError(f"a line is longer than the limit of {LONGEST_LINE:,} characters")
+    yield rest
+
+
+def _find_header(path: Path, names: Sequence[Sequence[str]]) -> _Header:
+    """The delimiter and the row that give every wanted column."""
+    fewest_missing, hint = [spellings[0] for spellings in names], ""
     exact = {spelling for spellings in names for spelling in spellings}
     for delimiter in _DELIMITERS:
-        for number, row in islice(_rows(text, delimiter), LAST_HEADER_ROW):
-            header = [cell.lstrip("# ") for cell in row]
+        for number, row in islice(_rows(path, delimiter), LAST_HEADER_ROW):
+            header = [cell.strip().lstrip("# ") for cell in row]
             found = [_matching(header, spellings, exact) for spellings in names]
             missing = [spellings[0] for spellings, at in zip(names, found) if not at]
             if not missing:
@@ -74,21 +136,35 @@ def _find_header(
                         raise ValueError(
                             f'row {number}: can\'t tell which column is "{spellings[0]}"'
                         )
-                return delimiter, number, header, places
+                units = tuple(_name_and_unit(cell)[1] for cell in header)
+                return _Header(delimiter, number, tuple(header), units, places)
             fewest_missing = min(fewest_missing, missing, key=len)
+            if {"\N{REPLACEMENT CHARACTER}", "\0"} & set("".join(row)):
+                hint = "; save the file as UTF-8"
     wanted = ", ".join(spellings[0] for spellings in names)
-    hint = "; save the file as UTF-8" if "\N{REPLACEMENT CHARACTER}" in text else ""
     raise ValueError(
         f"no header row has the columns {wanted}; missing: {', '.join(fewest_missing)}{hint}"
     )
 
 
 def _matching(header: list[str], spellings: Sequence[str], exact: set[str]) -> list[int]:
-    """The columns with this name; else in another letter case, unless another name has them."""
-    if same := [i for i, cell in enumerate(header) if cell in spellings]:
-        return same
+    """The columns with this name; else in another letter case, unless another name has them.
+
+    Failing both, the same is asked of the names without their units.
+    """
     loose = {_folded(spelling) for spelling in spellings}
-    return [i for i, cell in enumerate(header) if cell not in exact and _folded(cell) in loose]
+    for cells in (header, [_name_and_unit(cell)[0] for cell in header]):
+        same = [i for i, cell in enumerate(cells) if cell in spellings]
+        alike = [i for i, cell in enumerate(cells) if cell not in exact and _folded(cell) in loose]
+        if same or alike:
+            return same or alike
+    return []
+
+
+def _name_and_unit(cell: str) -> tuple[str, str]:
+    """Of a header such as "phi (deg)" or "r [km]"."""
+    match = _NAME_AND_UNIT.fullmatch(cell)
+    return (match[1], match[2]) if match else (cell, "")
 
 
 def _folded(name: str) -> str:
@@ -96,48 +172,9 @@ def _folded(name: str) -> str:
     return _ALIASES.get(plain, plain)
 
 
-def _check_quotes(rows: list[tuple[int, list[str]]], delimiter: str, columns: int) -> None:
+def _check_quotes(number: int, row: list[str], header: _Header) -> None:
     """A quotation mark that is left open would make the rows below it part of one cell."""
-    for number, row in rows:
-        for line in (line for cell in row for line in cell.split("\n")[1:]):
-            if sum(bool(_NUMBER.search(part)) for part in line.split(delimiter)) >= columns:
-                raise ValueError(f"row {number}: an open quotation mark hides the rows below it")
-
-
-def _cells(number: int, row: list[str], header: list[str], columns: list[int]) -> Iterator[_Cell]:
-    if any(row[len(header) :]):
-        raise ValueError(
-            f"row {number} has more cells than the header; "
-            "is a comma both decimal mark and separator?"
-        )
-    for column in columns:
-        yield _Cell(number, header[column], row[column] if column < len(row) else "")
-
-
-def _number(cell: _Cell) -> float:
-    text = cell.text.replace("−", "-")
-    if not _NUMBER.fullmatch(text) or not math.isfinite(value := float(text.replace(",", "."))):
-        raise _unreadable(
-            cell, f'"{cell.text[:40]}" is not a number' if text else "the cell is empty"
-        )
-    return value
-
-
-def _check_decimal_marks(cells: list[_Cell], delimiter: str) -> None:
-    """Refuse a file in which a comma or a point may separate thousands."""
-    commas, points = ([cell for cell in cells if mark in cell.text] for mark in ",.")
-    if commas and points:
-        odd = min(commas, points, key=len)[0]
-        raise _unreadable(odd, f'"{odd.text}" has another decimal mark than the other cells')
-    unusual = points if delimiter == ";" else commas
-    if unusual and all(_MAY_BE_THOUSANDS.fullmatch(cell.text) for cell in unusual):
-        first = unusual[0]
-        raise _unreadable(
-            first,
-            f'"{first.text}" may be a decimal or thousands; '
-            "save the file with decimal points, and commas between its cells",
-        )
-
-
-def _unreadable(cell: _Cell, cause: str) -> ValueError:
-    return ValueError(f'row {cell.row}, column "{cell.column}": {cause}')
+    for line in (line for cell in row for line in cell.split("\n")[1:]):
+        parts = line.split(header.delimiter)
+        if sum(bool(NUMBER.search(part)) for part in parts) >= len(header.places):
+            raise ValueError(f"row {number}: an open quotation mark hides the rows below it")

@@ -5,7 +5,7 @@ import numpy as np
 from stages.mesh.drawing import Coordinates, finite_mesh, place
 from stages.mesh.results import Mesh
 from stages.pinn.fit.results import Fitted
-from stages.problem.arrays import Array
+from stages.problem.arrays import Array, Indices
 from stages.problem.fitting import Observations
 from stages.problem.geodesics import Placement
 
@@ -16,9 +16,15 @@ def track_mesh(
     coordinates: Coordinates,
     placement: Placement,
 ) -> Mesh:
-    """Points of a geodesic. `misfit` is measured in the chart's coordinates."""
-    positions = place(coordinates, placement, observations.values)
-    return _vertices(positions, fitted, {"tau": observations.inputs[:, 0]}, placement.axes)
+    """Points of a geodesic. `misfit` is measured in the chart's coordinates.
+
+    A point that lacks a coordinate which its place needs is not drawn.
+    """
+    rows = fitted.shown_rows()
+    shown = observations.take(rows).converted(fitted.degrees)
+    positions = place(coordinates, placement, shown.values)
+    fields = {"tau": shown.inputs[:, 0], **_fields(fitted, shown, rows)}
+    return _vertices(positions, fields, placement.axes)
 
 
 def heights_mesh(
@@ -29,16 +35,24 @@ def heights_mesh(
     axes: tuple[int, ...],
 ) -> Mesh:
     """Points on the graph; from three dimensions up, in the volume that spans `axes`."""
-    columns = np.column_stack([observations.inputs, observations.values, 0 * observations.values])
+    rows = fitted.shown_rows()
+    shown = observations.take(rows)
+    columns = np.column_stack([shown.inputs, shown.values, 0 * shown.values])
     names = (*(x.name for x in coordinates), height, "")
     drawn = list(axes) if len(coordinates) > 2 else [0, 1, 2]
-    fields = {"u": observations.values[:, 0]}
-    return _vertices(columns[:, drawn], fitted, fields, tuple(names[axis] for axis in drawn))
+    fields = {"u": shown.values[:, 0], **_fields(fitted, shown, rows)}
+    return _vertices(columns[:, drawn], fields, tuple(names[axis] for axis in drawn))
 
 
-def _vertices(
-    positions: Array, fitted: Fitted, fields: dict[str, Array], axes: tuple[str, ...]
-) -> Mesh:
-    signed = fitted.misfit[:, 0] if fitted.misfit.shape[1] == 1 else fitted.misfit
-    fields = {"misfit": np.linalg.norm(fitted.misfit, axis=1), "signed_misfit": signed, **fields}
+def _fields(fitted: Fitted, shown: Observations, rows: Indices) -> dict[str, Array]:
+    misfit = fitted.misfit[rows]
+    return {
+        "misfit": np.sqrt(np.nansum(misfit**2, axis=1)),
+        "signed_misfit": misfit[:, 0] if misfit.shape[1] == 1 else misfit,
+        "row": shown.row_numbers.astype(float),
+        "outlier": fitted.outlying[rows].astype(float),
+    }
+
+
+def _vertices(positions: Array, fields: dict[str, Array], axes: tuple[str, ...]) -> Mesh:
     return finite_mesh(positions, np.arange(len(positions))[:, None], fields, axes)

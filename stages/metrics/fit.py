@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 
 from stages.metrics.results import Section, Table
-from stages.pinn.fit.results import FitStatus, Fitted
+from stages.numerics.digits import with_error
+from stages.pinn.fit.results import MOST_SHOWN, FitStatus, Fitted
 from stages.pinn.results import History
+from stages.problem.arrays import Indices
 from stages.problem.fitting import Observations
 
+_NAMED_IN_A_NOTE, _NAMED_IN_METRICS = 10, 1000  # Outliers. The table marks more.
 _WARNINGS: dict[FitStatus, str] = {
-    "poor_fit": (
-        "The misfit is systematic, not noise: the model doesn't describe the observations, or the "
-        "first guesses led to a wrong minimum. The values may be off by more than their std."
-    ),
     "not_converged": (
         "The fit stopped before it settled, so the values may be off by more than their std. "
         "Try other first guesses, or narrower bounds."
     ),
+    "unverified": "There is no std: no observation is left over to measure the noise by.",
 }
 
 
@@ -30,26 +30,43 @@ def fit_section(
         (name, None if name in fitted.undetermined else value, fitted.std.get(name))
         for name, value in fitted.values.items()
     ]
-    misfit = float(np.sqrt(np.mean(fitted.misfit**2)))
+    outlying, count = fitted.outlying, len(fitted.misfit)
+    used = np.isfinite(fitted.misfit) & ~outlying[:, None]
+    misfit = float(np.sqrt(np.mean(fitted.misfit**2, where=used)))
+    outliers = observations.row_numbers[outlying]
     values = {
         "status": fitted.status,
         "parameters": _parameters(estimates, fitted.undetermined),
-        "observations": len(fitted.misfit),
+        "observations": count,
+        "outlier_count": len(outliers),
+        "outliers": outliers[:_NAMED_IN_METRICS].tolist(),
         "misfit": misfit,
         "noise": dict(zip(outputs, fitted.noise)),
         "seed": fitted.seed,
         "steps": fitted.steps,
     }
-    summary = f"{fitted.status}; RMS misfit {misfit:.2g} over {len(fitted.misfit)} observations"
+    summary = f"{fitted.status}; RMS misfit {misfit:.2g} over {count - len(outliers)} observations"
+    if len(outliers):
+        summary += f", without {len(outliers)} outlier{'s' * (len(outliers) > 1)}"
     headline = (("fit", summary), *((name, _told(*numbers)) for name, *numbers in estimates))
-    columns = (*inputs, *outputs, *(f"misfit in {name}" for name in outputs))
-    rows = np.column_stack([observations.inputs, observations.values, fitted.misfit]).tolist()
     tables = (
         Table("fit", "Fitted values", ("unknown", "value", "std"), tuple(estimates)),
-        Table("observations", "Observations, less the fit", columns, tuple(map(tuple, rows))),
+        _observations_table(fitted, observations, inputs, outputs),
         _loss_table(fitted.history),
     )
-    return Section("fit", values, headline, tables, tuple(_notes(fitted)))
+    notes = (*_warnings(fitted, outputs), *_row_notes(count, outliers), *observations.notes)
+    return Section("fit", values, headline, tables, notes)
+
+
+def _observations_table(
+    fitted: Fitted, observations: Observations, inputs: tuple[str, ...], outputs: tuple[str, ...]
+) -> Table:
+    rows = fitted.shown_rows()
+    shown = observations.take(rows).converted(fitted.degrees)
+    columns = (*inputs, *outputs, *(f"misfit in {name}" for name in outputs), "row", "outlier")
+    numbers = np.column_stack([shown.inputs, shown.values, fitted.misfit[rows]])
+    cells = (*numbers.T.tolist(), shown.row_numbers.tolist(), (1 * fitted.outlying[rows]).tolist())
+    return Table("observations", "Observations, less the fit", columns, tuple(zip(*cells)))
 
 
 def _loss_table(history: History) -> Table:
@@ -78,18 +95,43 @@ def _parameters(
 def _told(value: float | None, std: float | None) -> str:
     if value is None:
         return "undetermined"
-    return f"{value:.10g}" + ("" if std is None else f" ± {std:.2g}")
+    return f"{value:.4g}, with no std" if std is None else with_error(value, std)
 
 
-def _notes(fitted: Fitted) -> Iterator[str]:
+def _warnings(fitted: Fitted, outputs: tuple[str, ...]) -> Iterator[str]:
+    if fitted.degrees:
+        names = " and ".join(outputs[column] for column in fitted.degrees)
+        yield (
+            f"The file seems to give {names} in degrees, and the values here come from reading it "
+            'so. If that is right, add a row of units under the header, with "deg" in those '
+            "columns. If not, give better first guesses."
+        )
+    elif fitted.cause:
+        yield (
+            f"The fit is poor: {fitted.cause}. Perhaps the model doesn't describe the "
+            "observations, a column is in another unit, such as degrees, or the first guesses are "
+            "far off. The values may be off by more than their std."
+        )
     if fitted.status in _WARNINGS:
         yield _WARNINGS[fitted.status]
     for name, reason in fitted.undetermined.items():
         yield (
             f"{name} is undetermined: {reason}. The rest of the study uses "
-            f"{fitted.values[name]:.6g}, which fits as well as other values."
+            f"{fitted.values[name]:.4g}, which fits as well as other values."
         )
     for name in fitted.at_bounds:
         yield f"{name} stopped at its bound; a value beyond it would fit better."
-    if np.isnan(fitted.noise).any():
-        yield "There is no std: no observation is left over to measure the noise by."
+
+
+def _row_notes(count: int, outliers: Indices) -> Iterator[str]:
+    if len(outliers) == 1:
+        yield f"Row {outliers[0]} of the file is an outlier, and was left out of the fit."
+    elif len(outliers):
+        named, more = outliers[:_NAMED_IN_A_NOTE], len(outliers) - _NAMED_IN_A_NOTE
+        rows = ", ".join(map(str, named)) + (f" and {more:,} more" if more > 0 else "")
+        yield f"Rows {rows} of the file are outliers, and were left out of the fit."
+    if count > MOST_SHOWN:
+        yield (
+            f"The fit took account of all {count:,} rows. The table and the mesh show "
+            f"{MOST_SHOWN // 2:,} of them, evenly spaced, and up to as many outliers."
+        )

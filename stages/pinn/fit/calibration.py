@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from stages.pinn.matching import Matching, Predict, Prediction
+from stages.pinn.matching import Matching, Predict, Prediction, remembering
 from stages.pinn.objective import Assessment
 from stages.pinn.optimisers import Schedule, minimise
 from stages.pinn.results import History
@@ -20,6 +21,9 @@ DEPENDENT = 1e-7
 """Unit columns of a Jacobian that cancel to this are dependent, as far as a network can tell."""
 _BLIND = 1e-10  # An unknown whose whole size moves the solution by this share moves it not at all.
 _SETTLED = 0.1  # A step of this many standard deviations is left to the final linear correction.
+# A misfit is judged only if it is this many times the solver's own error, and this share of the
+# spread: observations that were computed have a small smooth error of their own.
+_CLEAR, _NEGLIGIBLE = 10, 1e-6
 _SCHEDULE = Schedule(patience=5, progress=0.999, damping=1e-7)
 
 
@@ -48,6 +52,10 @@ class Scope:
         shares = derivatives * self.sizes / self.spreads[:, None]
         return abs(shares).max(axis=(0, 1)) <= _BLIND
 
+    def floor(self, error: Array) -> Array:
+        """The least misfit (c,) that means anything, given the solver's `error` (c,)."""
+        return _CLEAR * error + _NEGLIGIBLE * self.spreads
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -70,15 +78,34 @@ def accurate(training: Training) -> Training:
 
 
 def calibrate(
-    predict: Predict[Any], scope: Scope, start: Array, units: Array, steps: int, held: bool = False
+    predict: Predict[Any],
+    used: Mask,
+    scope: Scope,
+    start: Array,
+    units: Array,
+    steps: int,
+    held: bool = False,
 ) -> Estimate:
-    """If `held`, unknowns that these observations say little about stay near the `start`."""
-    objective = Calibration(predict, scope, start, units, held)
+    """Only the `used` (m, c) observations count.
+
+    If `held`, unknowns that these say little about stay near the `start`.
+    """
+    objective = Calibration(remembering(partial(_only, used, predict)), scope, start, units, held)
     origin = torch.zeros(len(start), dtype=torch.float64)
     outcome = minimise(objective, origin, Training(tolerance=1.0, steps=steps), _SCHEDULE)
     values = objective.values(outcome.parameters)
-    prediction = objective.at(outcome.parameters)
+    prediction = predict(tuple(values.tolist()))
     return Estimate(values, prediction, outcome.stop == "tolerance", outcome.history)
+
+
+def _only(used: Mask, predict: Predict[Any], values: tuple[float, ...]) -> Prediction[Any]:
+    whole = predict(values)
+
+    def respond() -> tuple[Array, Array]:
+        derivatives, error = whole.response
+        return np.where(used[..., None], derivatives, 0.0), error
+
+    return Prediction(whole.solution, np.where(used, whole.misses, 0.0), whole.pde, respond)
 
 
 class Calibration(Matching[Any]):

@@ -1,95 +1,132 @@
 """A metric's parameters, a start or a velocity, learnt from points of a geodesic.
 
-A wrong guess drifts whole turns away from a long track, where the misfit has many minima. So the
-observations are admitted in order of τ, as far as the curve so far predicts them.
+The minimum that the first guesses lead to is accepted if it leaves only noise. If it is in doubt,
+other starts are tried, and so is reading the angles as degrees.
 """
 
 from dataclasses import replace
 
 import numpy as np
 import sympy
+from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from stages.numerics.compiled import compile_formulas
-from stages.pinn.fit.calibration import Scope, accurate, calibrate, typical_size
+from stages.pinn.fit.calibration import Scope, accurate, typical_size
+from stages.pinn.fit.conclusion import conclude
+from stages.pinn.fit.outliers import medians
+from stages.pinn.fit.regression import SEARCHED_ROWS, Minimum, robust_spreads, some_rows
 from stages.pinn.fit.results import Fitted
-from stages.pinn.fit.uncertainty import conclude, linearisation
+from stages.pinn.fit.starts import AS_LIKELY, best_and_rival, in_doubt, promising_starts
+from stages.pinn.fit.track import Track
 from stages.pinn.geodesic.equation import Equation
 from stages.pinn.geodesic.features import initial_network, orthonormal_features
 from stages.pinn.geodesic.marching import defect_target
-from stages.pinn.geodesic.response import spread
 from stages.pinn.geodesic.results import INITIAL_VALUES
 from stages.pinn.geodesic.shooting import Launch, Launcher
-from stages.pinn.results import History
 from stages.pinn.tensors import choose_device
-from stages.problem.arrays import Array
+from stages.problem.arrays import Array, Mask
 from stages.problem.errors import InputError
-from stages.problem.fitting import GeodesicFit
+from stages.problem.fitting import GeodesicFit, Observations
 from stages.problem.training import Training
 
-_ROUGH_TARGET, _ROUGH_TOLERANCE = 1e-7, 1e-5  # While the observations are being admitted.
-_ROUGH_ROWS, _ROUGH_STEPS = 400, 12
-_PREDICTED = 0.1  # An observation missed by less than this share of the spread is admitted at once.
-_STEPS = 50
-# Columns are weighted by their own noise once there are this many rows to spare for measuring it.
-_ROWS_FOR_WEIGHTS, _REWEIGHTINGS, _SAME_WEIGHT = 8, 6, 0.2
+_STARTS_TRIED, _STARTS_KEPT = 32, 5
+_DEGREES = 180 / np.pi
+_GUESSED_WITHIN = 3  # A first guess is taken to put an angle within this factor of the truth.
+# A curve from another start may take this many times the first one's steps, and these many more.
+_MORE_STEPS, _SPARE_STEPS = 3, 300
 
 
 @np.errstate(all="ignore")  # A trial curve may overflow, and is then refused.
 def fit_geodesic(fit: GeodesicFit, training: Training, seed: int) -> Fitted:
-    taus, points = fit.observations.inputs[:, 0], fit.observations.values
-    if not taus.max() > 0:
+    if not fit.observations.inputs.max() > 0:
         raise InputError("fit.observations", "needs a row whose tau is above 0")
-    training = accurate(training)
-    launcher, scope = _launcher(fit, training, seed), _scope(fit, training.tolerance)
-    values, histories = _admit(replace(launcher, target=_ROUGH_TARGET), scope, taus, points)
-    predict, units = launcher.toward(taus, points), scope.spreads
-    if not np.isfinite(predict(tuple(values.tolist())).misses).all():
-        raise _unreached(taus.max())
-    for _ in range(_REWEIGHTINGS):
-        estimate = calibrate(predict, scope, values, units, _STEPS)
-        values, used = estimate.values, units
-        histories.append(estimate.history)
-        if len(taus) < len(values) + _ROWS_FOR_WEIGHTS:
-            break
-        noise = linearisation(estimate, scope, units).noise
-        units = noise + estimate.prediction.response[1] + scope.tolerance * scope.spreads
-        if np.ptp(np.log(units / used)) < _SAME_WEIGHT:
-            break
-    return conclude(estimate, scope, used, fit.observations, seed, histories)
+    training, some = accurate(training), some_rows(fit.observations, SEARCHED_ROWS)
+    scope = _scope(fit, some, training.tolerance)
+    track = Track(_launcher(fit, training, seed), some, scope, fit.metric.periods)
+    rough = track.roughly()
+    guessed = rough.regression.predict(tuple(scope.guesses.tolist()))
+    values, histories, stopped = rough.admit(scope.guesses)
+    if stopped is not None and (not histories or guessed.solution.out_of_steps):
+        raise _unreached(rough.observations, stopped)
+    first = track.regression.settle(values) if stopped is None else None
+
+    def concluded(track: Track, minimum: Minimum, rival: Array | None = None) -> Fitted:
+        everything, cause = track.read(fit.observations), track.why_poor(minimum)
+        return conclude(track.regression, minimum, everything, seed, histories, rival, cause)
+
+    ratios = medians(abs(rough.observations.values / rough.curve(guessed)))
+    like_degrees = (abs(np.log(ratios / _DEGREES)) < np.log(_GUESSED_WITHIN))[_angles(fit)].any()
+    if first and not (like_degrees or track.may_skip_turns(first)):
+        fitted = concluded(track, first)
+        if not in_doubt(fitted, first):
+            return fitted
+
+    rough = rough.within(_MORE_STEPS * guessed.solution.steps + _SPARE_STEPS)
+    own = first and rough.regression.settle(first.values)
+    minima = [minimum for minimum in (own, *_other_minima(rough)) if minimum]
+    best, rival = best_and_rival(rough.regression, minima, rough.cost) if minima else (None, None)
+
+    if reading := _in_degrees(rough, best, ratios, like_degrees):
+        converted = track.in_degrees(reading[0])
+        if minimum := converted.regression.settle(reading[1]):
+            return replace(concluded(converted, minimum), status="poor_fit", degrees=reading[0])
+    final = first if best is own else best and track.regression.settle(best.values)
+    if final is None:
+        last = len(rough.observations.inputs) - 1
+        raise _unreached(rough.observations, last if stopped is None else stopped)
+    return concluded(track, final, rival)
 
 
-def _admit(
-    launcher: Launcher, scope: Scope, taus: Array, points: Array
-) -> tuple[Array, list[History]]:
-    """Values near enough to the best for all observations to be fitted together."""
-    ranks = np.linspace(len(taus) - 1, 0, min(len(taus), _ROUGH_ROWS)).round().astype(int)
-    rows = np.argsort(taus)[ranks[::-1]]
-    taus, points = taus[rows], points[rows]
-    scope = replace(scope, tolerance=_ROUGH_TOLERANCE)
-    values, admitted, histories = scope.guesses, 0, []
-    fewest = int((taus == 0).sum()) + len(values) // points.shape[1] + 2
-    while admitted < len(taus):
-        misses = replace(launcher).toward(taus, points)(tuple(values.tolist())).misses
-        shares = np.append(abs(misses / scope.spreads).max(axis=1), np.nan)
-        predicted = int(np.argmin(shares < _PREDICTED))
-        reached = int(np.argmin(np.isfinite(shares)))
-        if reached <= admitted or taus[reached - 1] == 0:
-            raise _unreached(taus[reached])
-        admitted = min(max(predicted, 2 * admitted, fewest), reached)
-        predict = replace(launcher).toward(taus[:admitted], points[:admitted])
-        estimate = calibrate(predict, scope, values, scope.spreads, _ROUGH_STEPS, held=True)
-        values = estimate.values
-        histories.append(estimate.history)
-    return values, histories
+def _other_minima(rough: Track) -> list[Minimum | None]:
+    """From scattered starts, and from following the turns that the observations count."""
+    starts = promising_starts(rough.regression, _STARTS_TRIED, _STARTS_KEPT)
+    minima = [rough.descend(start) for start in starts]
+    if rough.counts_turns().any():
+        values, _, stopped = rough.counting_turns().admit(rough.scope.guesses)
+        minima.append(rough.regression.settle(values) if stopped is None else None)
+    return minima
 
 
-def _unreached(tau: float) -> InputError:
-    cause = f"from these first guesses the geodesic stops before the observation at tau = {tau:g}"
-    return InputError("fit.unknown", cause)
+def _in_degrees(
+    rough: Track, best: Minimum | None, ratios: Array, like_degrees: bool
+) -> tuple[tuple[int, ...], Array] | None:
+    """The columns that beat the `best` fit when read as degrees, and the unknowns' values then.
+
+    `ratios` (n,) is how many times the observations typically are the curve of the first guesses.
+    Fitting as well is enough where that is `like_degrees`, or where radians would have to leap.
+    """
+    found, bar = None, np.inf
+    if best:
+        bar = rough.cost(best) + (AS_LIKELY if like_degrees or rough.leaps(best) else -AS_LIKELY)
+    large, turning = ratios > np.sqrt(_DEGREES), rough.counts_turns()
+    choices = {tuple(np.flatnonzero(mask).tolist()) for mask in (large, turning, large | turning)}
+    for columns in sorted(choices - {()}):
+        converted = rough.in_degrees(columns)
+        if minimum := converted.descend(rough.scope.guesses):
+            # Likelihoods are compared in the file's own numbers.
+            cells = np.isfinite(rough.observations.values[:, columns]).sum()
+            if (cost := converted.cost(minimum) + cells * np.log(_DEGREES)) < bar:
+                found, bar = (columns, minimum.values), cost
+    return found
+
+
+def _angles(fit: GeodesicFit) -> Mask:
+    """The coordinates that are periodic, or of which the metric takes a sine or the like."""
+    metric = fit.metric
+    turning = sympy.Tuple(*metric.matrix.atoms(TrigonometricFunction)).free_symbols
+    return np.array([bool(p) or x in turning for x, p in zip(metric.coordinates, metric.periods)])
+
+
+def _unreached(observations: Observations, index: int) -> InputError:
+    tau, row = observations.inputs[index, 0], observations.row_numbers[index]
+    cause = "from these first guesses the geodesic stops before the observation"
+    return InputError("fit.unknown", f"{cause} in row {row}, at tau = {tau:g}")
 
 
 def _launcher(fit: GeodesicFit, training: Training, seed: int) -> Launcher:
-    metric, device = fit.metric, choose_device(training.device, work=0)
+    # Without periods its misses keep their whole turns, which a Track takes off or counts.
+    metric = replace(fit.metric, periods=(None,) * fit.metric.dimension)
+    device = choose_device(training.device, work=0)
     used = sympy.Tuple(metric.matrix, *metric.domain).free_symbols
     symbols = [unknown.symbol for unknown in fit.unknowns]
     in_metric = [symbol for symbol in symbols if symbol in used]
@@ -113,11 +150,10 @@ def _launch(symbols: list[sympy.Symbol], formulas: sympy.Matrix) -> Launch:
     return launch
 
 
-def _scope(fit: GeodesicFit, tolerance: float) -> Scope:
+def _scope(fit: GeodesicFit, observations: Observations, tolerance: float) -> Scope:
     """A start or velocity that is guessed to be zero takes its size from the observations."""
-    spreads = spread(fit.observations.values)
-    spreads[spreads == 0] = 1.0
-    speeds = spreads / fit.observations.inputs.max()
+    spreads = robust_spreads(observations.values)
+    speeds = spreads / observations.inputs.max()
     observed = dict(zip((*fit.start, *fit.velocity), (*spreads, *speeds)))
     sizes = [typical_size(unknown, observed.get(unknown.symbol, 1.0)) for unknown in fit.unknowns]
     return Scope(fit.unknowns, np.array(sizes), spreads, tolerance)

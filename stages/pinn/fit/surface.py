@@ -5,22 +5,27 @@ That needs no surface to exist at the first guess, but lets the noise bend the e
 misfit is then minimised among the surfaces that satisfy it.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 import sympy
 
 from stages.numerics.walls import Walls, span
-from stages.pinn.fit.calibration import Scope, accurate, calibrate, typical_size
+from stages.pinn.fit.calibration import Scope, accurate, typical_size
+from stages.pinn.fit.conclusion import conclude
 from stages.pinn.fit.joint import Joint, is_frame
+from stages.pinn.fit.outliers import far_from_the_rest
+from stages.pinn.fit.regression import SEARCHED_ROWS, Minimum, Regression, robust_spreads, some_rows
 from stages.pinn.fit.results import Fitted
-from stages.pinn.fit.uncertainty import conclude, linearisation
+from stages.pinn.fit.starts import best_and_rival, in_doubt, promising_starts
 from stages.pinn.marquardt import DampedSystem
 from stages.pinn.matching import Prediction, remembering
 from stages.pinn.optimisers import Outcome, Schedule, minimise
+from stages.pinn.results import History
 from stages.pinn.surface.collocation import Collocation
-from stages.pinn.surface.results import TrainedSurface
+from stages.pinn.surface.results import Ansatz, TrainedSurface
 from stages.pinn.surface.setting import Setting, with_parameters
 from stages.pinn.surface.train import train_surface
 from stages.pinn.surface.widening import last_hidden, widened
@@ -42,32 +47,93 @@ _BELOW_NOISE = 0.1  # No surface need be more accurate than this share of the no
 _UNITS, _RESPONSE_INTERIOR, _RESPONSE_BOUNDARY, _RESPONSE_DAMPING = 300, 1024, 512, 1e-22
 _STEPS = 10
 _WORTH_REPEATING = 0.3  # The fit is repeated if it should have been this much more accurate.
+_REMEMBERED = 16  # Surfaces: more than the trials that one step can refuse.
+# Other starts are ranked on surfaces of the first tolerance, and followed on none finer than the
+# second.
+_STARTS_TRIED, _STARTS_KEPT, _ROUGH_STARTS, _ROUGH_MINIMA = 12, 2, 3e-2, 1e-4
 
 
 @np.errstate(all="ignore")  # A state that isn't finite is dropped, not warned of.
 def fit_surface(fit: SurfaceFit, training: Training, seed: int) -> Fitted:
-    heights = fit.observations.values
-    spread = np.ptp(heights) or abs(heights).max() or 1.0
+    some = replace(fit, observations=some_rows(fit.observations, SEARCHED_ROWS))
+    heights, rows = some.observations.values, len(fit.observations.values)
+    plausible = some.observations.take(np.flatnonzero(~far_from_the_rest(heights)))
     sizes = np.array([typical_size(unknown) for unknown in fit.unknowns])
-    scope = Scope(fit.unknowns, sizes, np.array([spread]), _FINER * training.tolerance)
-    values, joint = _learn_jointly(fit, scope, training, seed)
-    histories, misfit, tolerance = [joint.history], joint.assessment.data**0.5, np.inf
-    while True:  # The misfit bounds the noise, and so tells how accurate the surfaces need be.
-        wanted = max(scope.tolerance, _BELOW_NOISE * misfit / spread / np.sqrt(len(heights)))
-        if not wanted < _WORTH_REPEATING * tolerance:
-            break
-        exact = replace(accurate(training), tolerance=wanted)
-        predict = remembering(partial(_predict, fit, scope, exact, seed))
-        if not np.isfinite(predict(tuple(values.tolist())).misses).all():
-            raise InputError("fit.unknown", "no surface was found from these first guesses")
-        estimate = calibrate(predict, scope, values, scope.spreads, _STEPS)
-        histories.append(estimate.history)
-        found = linearisation(estimate, scope, scope.spreads)
-        values, misfit = estimate.values + found.step, float(np.sqrt(np.mean(found.misses**2)))
-        tolerance = min(wanted, estimate.prediction.response[1][0] / spread)
-        if estimate.prediction.solution.status != "ok":
-            break
-    return conclude(estimate, scope, scope.spreads, fit.observations, seed, histories)
+    scope = Scope(fit.unknowns, sizes, robust_spreads(heights), _FINER * training.tolerance)
+    values, joint = _learn_jointly(replace(fit, observations=plausible), scope, training, seed)
+    at = partial(_regression, some, scope, accurate(training), seed)
+    regression, minimum = _refine(at, scope, values, joint.assessment.data**0.5, rows)
+    if minimum is None:
+        raise InputError("fit.unknown", "no surface was found from these first guesses")
+    fitted = conclude(regression, minimum, fit.observations, seed, [joint.history])
+    if not in_doubt(fitted, minimum):
+        return fitted
+    rough = at(max(_enough(minimum.misfit[0], scope, len(heights)), _ROUGH_MINIMA))
+    starts = promising_starts(at(_ROUGH_STARTS), _STARTS_TRIED, _STARTS_KEPT)
+    others = [other for other in map(rough.settle, starts) if other]
+    best, rival = best_and_rival(rough, [minimum, *others])
+    if best is not minimum:
+        finer, refined = _refine(at, scope, best.values, best.misfit[0], rows)
+        regression, minimum = (finer, refined) if refined else (rough, best)
+    return conclude(regression, minimum, fit.observations, seed, [joint.history], rival)
+
+
+def _refine(
+    at: Callable[[float], Regression], scope: Scope, values: Array, misfit: float, rows: int
+) -> tuple[Regression, Minimum | None]:
+    """The minimum near `values`, on surfaces as accurate as the noise calls for.
+
+    `at` gives the regression at a tolerance. The misfit bounds the noise, and is measured anew.
+    """
+    histories: tuple[History, ...] = ()
+    while True:
+        wanted = _enough(misfit, scope, rows)
+        regression = at(wanted)
+        if (minimum := regression.settle(values)) is None:
+            return regression, None
+        values, misfit, prediction = minimum.values, minimum.misfit[0], minimum.estimate.prediction
+        histories += minimum.histories
+        reached = min(wanted, prediction.response[1][0] / scope.spreads[0])
+        too_rough = _enough(misfit, scope, rows) < _WORTH_REPEATING * reached
+        if not too_rough or prediction.solution.status != "ok":
+            return regression, replace(minimum, histories=histories)
+
+
+def _enough(misfit: float, scope: Scope, rows: int) -> float:
+    """The tolerance at which a surface's error is lost in this misfit."""
+    return max(scope.tolerance, _BELOW_NOISE * misfit / scope.spreads[0] / np.sqrt(rows))
+
+
+def _regression(
+    fit: SurfaceFit, scope: Scope, training: Training, seed: int, tolerance: float
+) -> Regression:
+    """Each surface is trained once, however many sets of observations it is compared with."""
+    training = replace(training, tolerance=tolerance)
+
+    @lru_cache(_REMEMBERED)
+    def surface_of(values: tuple[float, ...]) -> TrainedSurface:
+        return train_surface(_valued(fit, values), training, seed)
+
+    @lru_cache(_REMEMBERED)
+    def derivatives_of(values: tuple[float, ...]) -> list[Ansatz]:
+        problem, surface = _valued(fit, values), surface_of(values)
+        setting = _setting(problem, dict.fromkeys(problem.domain.faces, surface), training, seed)
+        return _derivatives(fit, scope, setting, surface, values)
+
+    def predict(seen: Observations, values: tuple[float, ...]) -> Prediction[TrainedSurface]:
+        surface = surface_of(values)
+        error = np.nan if surface.error_estimate is None else surface.error_estimate
+        misses = surface(seen.inputs)[:, None] - seen.values + 0 * error
+
+        def response() -> tuple[Array, Array]:
+            columns = np.column_stack([change(seen.inputs) for change in derivatives_of(values)])
+            return (columns / scope.sizes)[:, None], np.array([error])
+
+        return Prediction(surface, misses, float(surface.history.pde[-1]), response)
+
+    return Regression(
+        lambda seen: remembering(partial(predict, seen)), fit.observations, scope, _STEPS
+    )
 
 
 def _learn_jointly(
@@ -100,29 +166,14 @@ def _learn_jointly(
     return objective.values(outcome.parameters), outcome
 
 
-def _predict(
-    fit: SurfaceFit, scope: Scope, training: Training, seed: int, values: tuple[float, ...]
-) -> Prediction[TrainedSurface]:
-    problem, points = _valued(fit, values), fit.observations.inputs
-    surface = train_surface(problem, training, seed)
-    error = np.nan if surface.error_estimate is None else surface.error_estimate
-    misses = surface(points)[:, None] - fit.observations.values + 0 * error
-
-    def response() -> tuple[Array, Array]:
-        setting = _setting(problem, dict.fromkeys(problem.domain.faces, surface), training, seed)
-        return _derivatives(fit, scope, setting, surface, values)[:, None], np.array([error])
-
-    return Prediction(surface, misses, float(surface.history.pde[-1]), response)
-
-
 def _derivatives(
     fit: SurfaceFit,
     scope: Scope,
     setting: Setting,
     surface: TrainedSurface,
     values: tuple[float, ...],
-) -> Array:
-    """∂u/∂unknowns (m, k) at the observations: the linearised equation, in the output layer."""
+) -> list[Ansatz]:
+    """∂u/∂unknown times its size, for each: the linearised equation, in the output layer."""
     ansatz = widened(setting, surface.ansatz, last_hidden(surface.ansatz), _UNITS)
     collocation = Collocation(setting, ansatz, _RESPONSE_INTERIOR, _RESPONSE_BOUNDARY)
     one = Observations(fit.observations.inputs[:1], fit.observations.values[:1])
@@ -135,10 +186,8 @@ def _derivatives(
         weights = setting.tensor(ansatz.network.parameters)
         weights[-by_weights.shape[1] :] = 0
         weights[-len(change) :] = change
-        columns.append(
-            replace(with_parameters(ansatz, weights), offset=0.0)(fit.observations.inputs)
-        )
-    return np.column_stack(columns) / scope.sizes
+        columns.append(replace(with_parameters(ansatz, weights), offset=0.0))
+    return columns
 
 
 def _valued(fit: SurfaceFit, values: tuple[float, ...]) -> SurfaceProblem:
