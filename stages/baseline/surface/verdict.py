@@ -106,14 +106,13 @@ def _cell_errors(refinement: Refinement) -> Array:
     heights = refinement.coefficients + refinement.offset
     misfits = local_errors.boundary_misfits(refinement.data, (axes, heights))
     unfinished = local_errors.spline_maxima((axes, refinement.rest))
-    errors = local_errors.convergence_errors(refinement.splines).clip(max=np.ptp(heights))
-    errors += refinement.accuracy.noise + refinement.hidden.rms
-    errors += local_errors.widened(axes, misfits + unfinished + refinement.hidden.cell_errors(axes))
+    known = local_errors.widened(axes, misfits + unfinished + refinement.hidden.cell_errors(axes))
+    errors = known + local_errors.convergence_errors(refinement.splines)
     if request.inherited:
-        errors += local_errors.inherited_errors(
-            axes, 2 * request.inherited, request.largest_inherited
-        )
-    return errors
+        in_faces = 2 * request.inherited  # The RMS on the faces is twice that inside.
+        errors += local_errors.inherited_errors(axes, in_faces, request.largest_inherited)
+    errors = np.minimum(errors, np.maximum(known, np.ptp(heights)))
+    return errors + refinement.accuracy.noise + refinement.hidden.rms
 
 
 def _result(refinement: Refinement, status: Status, stop: Stop, reason: str) -> SplineSurface:
