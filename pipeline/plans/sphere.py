@@ -5,7 +5,7 @@ from typing import Any
 from sympy import Symbol
 from sympy.core.function import AppliedUndef
 
-from pipeline.plan import Job, Plan
+from pipeline.plan import IfPresent, Job, Plan
 from pipeline.plans.meshes import plan_frames, plan_mesh, plan_series
 from pipeline.study.model import GeodesicStudy
 from stages.problem.errors import InputError
@@ -32,7 +32,7 @@ def plan_sphere(plan: Plan, study: GeodesicStudy) -> Job:
         **problem,
     )
     # The front can be drawn even if it couldn't be measured.
-    grid, blocks = _plan_front(plan, study, **problem, measures=measures.optional)
+    grid, blocks = _plan_front(plan, study, measures.optional, **problem)
     _plan_inside(plan, study, grid, **problem, measures=measures)
     return plan.artifact(
         "metrics/sphere",
@@ -64,7 +64,9 @@ def plan_manifold(plan: Plan, study: GeodesicStudy) -> None:
         )
 
 
-def _plan_front(plan: Plan, study: GeodesicStudy, **rays: Any) -> tuple[Job, list[Job]]:
+def _plan_front(
+    plan: Plan, study: GeodesicStudy, measures: IfPresent, **rays: Any
+) -> tuple[Job, list[Job]]:
     """The display grid, and the blocks of its rays."""
     counts, fronts = study.directions, f"{SOLVERS}.fronts"
     if counts is None:
@@ -88,6 +90,7 @@ def _plan_front(plan: Plan, study: GeodesicStudy, **rays: Any) -> tuple[Job, lis
                 f"baseline/sphere-front-{start // BLOCK_SIZE:03d}",
                 f"{fronts}:trace_block",
                 **rays,
+                measures=measures,
                 counts=counts,
                 start=start,
                 stop=start + BLOCK_SIZE,

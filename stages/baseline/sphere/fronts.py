@@ -25,9 +25,7 @@ BALL_LAYERS, BALL_DIRECTIONS = 10, {2: 256, 3: 1000}
 LOCUS_DIRECTIONS = {2: 1024, 3: 3000}
 
 
-def trace_grid(
-    metric: Metric, sphere: Sphere, tolerance: float, measures: Measures | None, grid: Grid
-) -> Fronts:
+def trace_grid(metric: Metric, sphere: Sphere, tolerance: float, grid: Grid) -> Fronts:
     rays = ExponentialMap(metric, sphere.center, tolerance)
     return _fronts(rays, grid.directions, np.array([sphere.radius]))
 
@@ -63,11 +61,7 @@ def trace_block(
 
 
 def trace_layers(
-    metric: Metric,
-    sphere: Sphere,
-    tolerance: float,
-    measures: Measures | None,
-    grid: Grid | tuple[int, ...],
+    metric: Metric, sphere: Sphere, tolerance: float, grid: Grid | tuple[int, ...]
 ) -> Layers:
     """Fronts at even steps of the radius, on a grid or on a thinned polar one of these counts."""
     if not isinstance(grid, Grid):

@@ -113,7 +113,7 @@ def test_an_angle_without_a_period_is_pointed_out():
 def test_sol_gets_a_well_shaped_mesh():
     problem = sphere((0, 0, 0), 4)
     grid = fitted_grid(SOL, problem, chart(SOL))
-    blocks = [trace_grid(SOL, problem, 1e-9, None, grid)]
+    blocks = [trace_grid(SOL, problem, 1e-9, grid)]
     mesh = sphere_mesh(SOL.coordinates, chart(SOL), problem, grid, blocks, reference=False)
     assert_closed_and_outward(mesh)
     sides = mesh.points[mesh.cells] - mesh.points[np.roll(mesh.cells, 1, axis=1)]
@@ -137,7 +137,7 @@ def test_an_interpolated_block_matches_its_rays():
 @pytest.mark.parametrize("counts", [(1000, 1000), (2, 500_000), (300_000, 3)])
 def test_spikes_and_growth_of_a_huge_grid_are_thinned(counts):
     problem = sphere((0, 0, 1), 1)
-    layers = trace_layers(HALF_SPACE, problem, 1e-9, None, counts)
+    layers = trace_layers(HALF_SPACE, problem, 1e-9, counts)
     view = HALF_SPACE.coordinates, chart(HALF_SPACE), problem, layers
     assert 1000 < len(layers.grid.directions) <= 2500
 
@@ -203,7 +203,7 @@ def test_the_conjugate_locus_of_a_triaxial_ellipsoid_has_four_cusps():
 
 def test_the_manifold_fills_a_bounded_domain():
     disk = space("xy", "4 (dx^2 + dy^2) / (1 - x^2 - y^2)^2", "x^2 + y^2 < 1")
-    layers = trace_layers(disk, sphere((0.5, 0), 1), 1e-9, None, (16,))
+    layers = trace_layers(disk, sphere((0.5, 0), 1), 1e-9, (16,))
     mesh = manifold_mesh(disk, chart(disk), [sympy.Integer(-2)], [layers, None])
     assert to_pyvista(mesh).compute_cell_sizes()["Area"].sum() == pytest.approx(pi, rel=0.01)
     assert np.all(mesh.fields["gaussian_curvature"] == -1)
