@@ -35,7 +35,7 @@ def find_outliers(
     rounding = _rounding(observed)
     while (admitted := _predicted(residuals, slopes, kept, seen, noise, floor, rounding)).any():
         kept |= admitted
-    return (np.isfinite(observed) & ~kept).any(axis=1)
+    return np.any(np.isfinite(observed) & ~kept, axis=1)
 
 
 def gross(deviations: Array) -> Mask:
@@ -45,7 +45,7 @@ def gross(deviations: Array) -> Mask:
 
 def far_from_the_rest(values: Array) -> Mask:
     """The rows that look like a placeholder, such as −999, even without a model."""
-    return gross(values - medians(values)).any(axis=1)
+    return np.any(gross(values - medians(values)), axis=1)
 
 
 def beyond_the_noise(misses: Array, observed: Array, noise: Array, count: int) -> Mask:
@@ -125,7 +125,7 @@ def _least_squares(
     """
     k = slopes.shape[2]
     rows = (np.dstack([slopes, residuals]) / noise[:, None])[kept]
-    triangle = np.linalg.qr(np.vstack([rows, np.eye(k, k + 1)]), mode="r")
+    triangle = np.asarray(np.linalg.qr(np.vstack([rows, np.eye(k, k + 1)]), mode="r"))
     whitened = slopes @ solve_triangular(triangle[:k, :k], np.eye(k), check_finite=False)
     return residuals - whitened @ triangle[:k, k], (whitened**2).sum(axis=2)
 

@@ -51,6 +51,7 @@ _REMEMBERED = 16  # Surfaces: more than the trials that one step can refuse.
 # Other starts are ranked on surfaces of the first tolerance, and followed on none finer than the
 # second.
 _STARTS_TRIED, _STARTS_KEPT, _ROUGH_STARTS, _ROUGH_MINIMA = 12, 2, 3e-2, 1e-4
+_STARTS_STEPS = 25  # For many starts there is no surface, and training would run on.
 
 
 @np.errstate(all="ignore")  # A state that isn't finite is dropped, not warned of.
@@ -69,7 +70,9 @@ def fit_surface(fit: SurfaceFit, training: Training, seed: int) -> Fitted:
     if not in_doubt(fitted, minimum):
         return fitted
     rough = at(max(_enough(minimum.misfit[0], scope, len(heights)), _ROUGH_MINIMA))
-    starts = promising_starts(at(_ROUGH_STARTS), _STARTS_TRIED, _STARTS_KEPT)
+    brief = replace(accurate(training), steps=_STARTS_STEPS)
+    scan = _regression(some, scope, brief, seed, _ROUGH_STARTS)
+    starts = promising_starts(scan, _STARTS_TRIED, _STARTS_KEPT)
     others = [other for other in map(rough.settle, starts) if other]
     best, rival = best_and_rival(rough, [minimum, *others])
     if best is not minimum:
