@@ -59,7 +59,9 @@ def first_grid(chart: Chart, depends_on_height: bool) -> Axes:
         cells = max(scheme.first_cells // (1 + mirrored), 4)
         periodic = isinstance(domain, Ball) and index == domain.dimension - 1
         breaks = _crowd(np.linspace(0, 1, cells + 1), walls)
-        axes.append(Axis(breaks, scheme.degree, order, walls, periodic))
+        # Two points a cell misjudge the sine in a ball's volume element, however flat the surface.
+        polar = isinstance(domain, Ball) and not (walls or periodic)
+        axes.append(Axis(breaks, scheme.degree, max(order, 3 * polar), walls, periodic))
     return tuple(axes)
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.ndimage import maximum_filter
 
-from stages.baseline.surface.basis import Axes, contract
+from stages.baseline.surface.basis import Axes, contract, outer
 from stages.baseline.surface.data import Data, faces
 from stages.problem.arrays import Array
 
@@ -30,7 +30,12 @@ def convergence_errors(splines: Sequence[Spline]) -> Array:
     changes = [widened(axes, cell_maxima(axes, nodes, b - a)) for a, b in pairwise(values)]
     before, last = changes[0], changes[-1]
     series = np.divide(last, before - last, out=np.full_like(last, np.inf), where=before > last)
-    return series.clip(*_SERIES) * np.maximum(last, _FASTEST_FALL * before)
+    errors = series.clip(*_SERIES) * np.maximum(last, _FASTEST_FALL * before)
+    # Cells that err little are hardly refined, so that their changes understate their errors. The
+    # median over the domain stands in for those; unlike an RMS, it ignores thin layers.
+    order, volumes = errors.argsort(axis=None), outer([np.diff(axis.breaks) for axis in axes])
+    median = errors.flat[order[np.searchsorted(volumes.flat[order].cumsum(), 1 / 2)]]
+    return np.maximum(errors, median)
 
 
 def spline_maxima(spline: Spline) -> Array:
