@@ -111,7 +111,7 @@ class Track:
         while admitted < len(taus):
             misses = self.toward(self.observations)(tuple(values.tolist())).misses
             shares = abs(np.where(seen, misses, 0) / spreads).max(axis=1)
-            wild = (gross(misses) & (abs(misses) > _PREDICTED * spreads)).any(axis=1)
+            wild = np.any(gross(misses) & (abs(misses) > _PREDICTED * spreads), axis=1)
             predicted = int(np.argmin(np.append(wild | (shares < _PREDICTED), False)))
             reached = int(np.argmin(np.append(np.isfinite(shares), False)))
             if reached <= admitted or taus[reached - 1] == 0:
