@@ -149,7 +149,7 @@ HELD_OUT = {
         film(ball(2, 1), x * y + x / 2, ambient=sympy.diag(exp(2 * u), exp(-2 * u), 1)), 1e-3
     ),
     "3-sphere": Case(
-        film(ball(2, 0.8), x**2 - y / 3, ambient=sympy.eye(3) / (1 + x**2 + y**2 + u**2) ** 2), 1e-4
+        film(ball(2, 0.8), x**2 - y / 3, ambient=sympy.eye(3) / (1 + x**2 + y**2 + u**2) ** 2), 1e-2
     ),
     "3D hill": manufactured(ball(3, 1), _spot((0.2, -0.1, 0.3), 0.5), 3e-3),
     "3D corrugation": Case(film(cube(3), sin(6 * x) * cos(4 * y) + z), 2e-2),

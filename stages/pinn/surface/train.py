@@ -15,6 +15,7 @@ from stages.pinn.surface.crowding import joined
 from stages.pinn.surface.descent import descents
 from stages.pinn.surface.detachment import detachment
 from stages.pinn.surface.estimate import unseen_errors
+from stages.pinn.surface.ladder import ROUGH
 from stages.pinn.surface.largest import error_map
 from stages.pinn.surface.results import ErrorMap, TrainedSurface
 from stages.pinn.surface.setting import Attempt, Setting, root_mean_square
@@ -53,7 +54,7 @@ class _Solution:
     stop: Stop
     detached: str | None = None
     objection: str | None = None
-    stable: bool | None = None
+    stability: Stability | None = None
 
     def __call__(self, points: Array) -> Array:
         return self.best.ansatz(points)
@@ -99,11 +100,11 @@ def _solve(setting: Setting, inherited: float) -> _Solution:
         solution = _converge(setting, inherited)
         if solution.detached or not math.isfinite(solution.best.error):
             break
-        found = stability(setting, solution.best.ansatz)
+        found = solution.stability or stability(setting, solution.best.ansatz)
         if found.stable:
-            return replace(solution, stable=True)
+            return replace(solution, stability=found)
         objection = _UNSURE if found.stable is None else _SADDLE
-        solution = replace(solution, stable=found.stable, objection=objection)
+        solution = replace(solution, stability=found, objection=objection)
         if escapes == _ESCAPES or is_prescribed(setting) or not _descended(setting, found):
             break
     return solution
@@ -124,7 +125,7 @@ def _descended(setting: Setting, saddle: Stability) -> bool:
 
 def _converge(setting: Setting, inherited: float) -> _Solution:
     """`inherited` is the error that the boundary data brings, which no training can lessen."""
-    tolerance, tried = setting.training.tolerance, []
+    tolerance, tried, rough = setting.training.tolerance, [], True
     for attempt in attempts(setting):
         floor = math.hypot(inherited, unseen_errors(setting, attempt.ansatz)[0])
         whole = setting.attempt(attempt.ansatz, math.hypot(attempt.error, floor))
@@ -136,6 +137,10 @@ def _converge(setting: Setting, inherited: float) -> _Solution:
         tried.append(_Solution(setting, best, "stall", objection=objection))
         if best.share <= tolerance and not doubt:
             return replace(tried[-1], stop="tolerance")
+        if rough and best.share < ROUGH:  # Further digits of a saddle would be wasted.
+            rough, found = False, stability(setting, best.ansatz)
+            if found.stable is False:
+                return replace(tried[-1], stability=found)
         if objection:  # Only a closer network can settle it.
             setting.training = replace(setting.training, tolerance=_CLOSER * best.share)
         beyond_reach = attempt.share <= tolerance or floor * best.share > tolerance * best.error
@@ -179,7 +184,7 @@ def _summary(parts: list[_Solution], seed: int) -> TrainedSurface:
         area=area,
         area_error=area_error,
         max_error_estimate=largest,
-        stable=parts[-1].stable,
+        stable=parts[-1].stability.stable if parts[-1].stability else None,
         error_map=errors,
     )
 
