@@ -149,7 +149,7 @@ HELD_OUT = {
         film(ball(2, 1), x * y + x / 2, ambient=sympy.diag(exp(2 * u), exp(-2 * u), 1)), 1e-3
     ),
     "3-sphere": Case(
-        film(ball(2, 0.8), x**2 - y / 3, ambient=sympy.eye(3) / (1 + x**2 + y**2 + u**2) ** 2), 1e-2
+        film(ball(2, 0.5), x**2 - y / 3, ambient=sympy.eye(3) / (1 + x**2 + y**2 + u**2) ** 2), 1e-4
     ),
     "3D hill": manufactured(ball(3, 1), _spot((0.2, -0.1, 0.3), 0.5), 3e-3),
     "3D corrugation": Case(film(cube(3), sin(6 * x) * cos(4 * y) + z), 2e-2),
@@ -173,6 +173,7 @@ def ratios(case: Case, seeds=SEEDS) -> Iterator[tuple[str, float, float]]:
         truth = compile_formulas(problem.coordinates, problem.boundary.default)
     else:
         truth = solve_surface(problem, case.tolerance / _FINER)
+        assert truth.status != "no_solution", truth.reason
     with np.errstate(all="ignore"):
         crowd = features_of(problem, problem.source).crowd
     inside = graded_interior(problem.domain, _POINTS, np.random.default_rng(0), crowd)
