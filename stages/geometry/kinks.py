@@ -38,8 +38,13 @@ def _switches(node: sympy.Basic) -> list[sympy.Expr]:
 def _disguised_switches(node: sympy.Basic) -> list[sympy.Expr]:
     if node.is_Pow and node.base.is_Add and not node.exp.is_Integer:
         return _squared_factors(node.base)
-    if isinstance(node, sympy.asin | sympy.acos):
+    if isinstance(node, sympy.asin | sympy.acos | sympy.acosh):
         return _squared_factors(1 - node.args[0] ** 2)
+    if isinstance(node, sympy.atan2):
+        return [] if node.args[1].is_positive else [node.args[0]]
+    if isinstance(node, sympy.atan | sympy.tanh | sympy.erf):  # They jump where they saturate.
+        divisors = (p for p in node.atoms(sympy.Pow) if p.exp.is_negative and p.exp.is_odd)
+        return sorted((p.base for p in divisors if not p.base.is_nonnegative), key=str)
     return []
 
 

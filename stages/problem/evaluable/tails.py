@@ -2,7 +2,8 @@
 
 The slope of the wall 1/(1 + eᵘ) is eᵘ/(1 + eᵘ)², which is ∞/∞ from u = 710 on. Far out, each sum of
 exponentials is divided by its largest, as in e⁻ᵘ/(e⁻ᵘ + 1). Unlike a form in tanh, that keeps the
-digits of a small value.
+digits of a small value. High powers are treated alike. A decaying exponential whose exponent can
+itself overflow, as in exp(−x¹⁰⁰), is set to 0 from where it underflows.
 """
 
 from functools import lru_cache
@@ -16,6 +17,8 @@ from stages.problem.evaluable.seams import below
 # e to this power is 4e13, so twenty such factors don't overflow. It is not a round number, so that
 # no start or centre lies on the seam.
 _FAR = 10 * sympy.pi
+_UNDERFLOW = -746  # e to this power rounds to 0.
+_HIGH_POWER = 16  # A lower power, and its square, overflow only beyond 1e10.
 
 # Each is ((eˣ + s e⁻ˣ)/2)ᵖ, given as (s, p).
 _HYPERBOLIC = {sympy.cosh: (1, 1), sympy.sinh: (-1, 1), sympy.sech: (1, -1), sympy.csch: (-1, -1)}
@@ -30,8 +33,47 @@ def without_overflow(node: sympy.Basic, done: tuple[sympy.Expr, ...] = ()) -> sy
     for u in _divided_exponents(node):
         if normalised(u) not in done:
             return _with_tails(node, u, (*done, normalised(u)))
+    for base in _divided_bases(node):
+        if base not in done:
+            return _with_power_tail(node, base, (*done, base))
     arguments = tuple(without_overflow(argument, done) for argument in node.args)
-    return node if arguments == node.args else rebuilt(node, arguments)
+    result = node if arguments == node.args else rebuilt(node, arguments)
+    if isinstance(node, sympy.exp) and _can_plunge(node.exp):
+        return sympy.Piecewise((0, below(node.exp, _UNDERFLOW)), (result, True))
+    return result
+
+
+def _high_powers(node: sympy.Basic) -> list[sympy.Pow]:
+    powers = (p for p in node.atoms(sympy.Pow) if p.exp.is_Integer and p.exp >= _HIGH_POWER)
+    return sorted((p for p in powers if not p.has(sympy.Piecewise)), key=sympy.default_sort_key)
+
+
+def _can_plunge(exponent: sympy.Expr) -> bool:
+    """Whether it may overflow toward −∞."""
+    grows = exponent.has(*_EXPONENTIALS) or bool(_high_powers(exponent))
+    return grows and not (exponent.is_nonnegative or exponent.has(sympy.Piecewise))
+
+
+def _divided_bases(node: sympy.Basic) -> list[sympy.Expr]:
+    """The bases of the high powers in the sums that a product divides by."""
+    factors = sympy.Mul.make_args(node) if isinstance(node, sympy.Expr) else ()
+    sums = (f.base for f in factors if f.is_Pow and f.exp.is_negative and f.base.is_Add)
+    return [power.base for total in sums for power in _high_powers(total)]
+
+
+def _with_power_tail(
+    node: sympy.Expr, base: sympy.Expr, done: tuple[sympy.Expr, ...]
+) -> sympy.Expr:
+    """Far out, the powers of the base are scaled as exponentials of its logarithm."""
+    powers = [power for power in _high_powers(node) if power.base == base]
+    logarithm, typed = sympy.Dummy(real=True), without_overflow(node, done)
+    bounded, rate = _scaled(
+        node.xreplace({p: sympy.exp(p.exp * logarithm) for p in powers}), logarithm
+    )
+    tail = (bounded * sympy.exp(rate * logarithm)).xreplace({logarithm: sympy.log(base)})
+    # Where the highest power is below 1e100, nothing has overflowed.
+    edge = sympy.Float(10) ** (sympy.Float(200) / max(power.exp for power in powers))
+    return sympy.Piecewise((without_overflow(tail, done), below(edge, base**2)), (typed, True))
 
 
 def _divided_exponents(node: sympy.Basic) -> list[sympy.Expr]:

@@ -110,6 +110,9 @@ def test_unknown_functions_are_generic(metric):
         "piecewise(x < 1e15, 1, x²)",
         "1 + sqrt(x² + 2x + 1)",
         "2 + asin(sin x)",
+        "1 + acosh(cosh x)",
+        "4 + atan2(sin x, cos x)",
+        "2 + atan(x) + atan(1/x)",
     ],
 )
 def test_a_kink_is_never_plainly_flat(metric, radius):
