@@ -14,7 +14,6 @@ from stages.numerics.compiled import compile_formulas
 from stages.numerics.features import Partition, partition
 from stages.pinn.surface.crowding import Crowd, measures
 from stages.problem.arrays import Array
-from stages.problem.continuation import Outweighed, Snapped
 from stages.problem.domains import Ball, Box, Domain, Face
 from stages.problem.surfaces import SurfaceProblem
 
@@ -45,7 +44,7 @@ def features_of(
     if formula is None or not formula.free_symbols:
         return Features(None, np.empty(0), np.empty(0))
     domain, symbols = problem.domain, problem.coordinates
-    cells = search(domain, face, symbols, [_as_typed(formula)])
+    cells = search(domain, face, symbols, [formula])
     shares = _shares(domain, face, cells)[cells.unresolved]
     hidden = _hidden(cells, compile_formulas(symbols, formula))
     return Features(crowd_of(domain, face, cells), hidden, shares)
@@ -110,9 +109,3 @@ def _hidden(cells: Partition, formula: Callable[[Array], Array]) -> Array:
     seen = np.fmax.reduce(values, axis=1) - np.fmin.reduce(values, axis=1)
     excess = np.ptp(cells.bounds[cells.unresolved, 0], axis=1) - _LOOSE * seen
     return np.where(np.isfinite(excess), excess, 0).clip(0)
-
-
-def _as_typed(formula: sympy.Expr) -> sympy.Expr:
-    """Without the switches that `continued` adds, which act only within rounding."""
-    formula = formula.replace(Snapped, lambda _, *terms: sympy.Add(*terms))
-    return formula.replace(Outweighed, lambda logarithm, _: logarithm)
