@@ -20,7 +20,7 @@ import sympy
 from stages.numerics.connection import LocalMetric, local_metric
 from stages.numerics.indicators import Indicators, clearance, indicators
 from stages.numerics.program import flatten
-from stages.numerics.tangents import tangent_program
+from stages.numerics.tangents import rounding_program, tangent_program
 from stages.numerics.tape import Number, dot, maximum, minimum, replay, sqrt, where
 from stages.problem.geodesics import Metric
 
@@ -49,6 +49,8 @@ _CROSSING_ROUNDINGS = 64
 _HALTING_ROUNDINGS = 400
 # A zero or a pole of order p lies p timescales ahead.
 _HIGHEST_ORDER = 16
+# Roundings are a quarter of ε on average, and partly cancel one another.
+_BOUND_OVER_ERROR = 8
 
 
 @dataclass(frozen=True)
@@ -56,15 +58,17 @@ class Survey:
     """What a ray sees from one point. `values` and `rates` hold w and w′/w, determinants first.
 
     `noise` is the relative change that rounding makes in the entries of g, and so in the forces:
-    no step can be more accurate. `margin_noise` is the same for the margins. `clearance` is the
-    time to the nearest feature of the formulas, ahead or behind (see numerics/indicators.py), and
-    `layer_clearance` the same for smooth layers alone. `blur` is the time that the ray takes to
-    cross the rounding of its position. Of each entry of g that could jump, `entries` holds the
-    value, its rate of change and the least jump that counts.
+    no step can be more accurate. `cancellation` is the part of it that comes of terms which cancel
+    in g's formulas, and `margin_noise` is the margins' noise. `clearance` is the time to the
+    nearest feature of the formulas, ahead or behind (see indicators.py), and `layer_clearance` the
+    same for smooth layers alone. `blur` is the time that the ray takes to cross the rounding of its
+    position. Of each entry of g that could jump, `entries` holds the value, its rate of change and
+    the least jump that counts.
     Σ weightsᵢ δvᵢ² is the squared relative size of an error δv in the velocity.
     """
 
     noise: Number
+    cancellation: Number
     margin_noise: Number
     clearance: Number
     layer_clearance: Number
@@ -75,16 +79,17 @@ class Survey:
     entries: list[Number]
 
     def pack(self) -> list[Number]:
-        scalars = [self.noise, self.margin_noise, self.clearance, self.layer_clearance, self.blur]
+        scalars = [self.noise, self.cancellation, self.margin_noise]
+        scalars += [self.clearance, self.layer_clearance, self.blur]
         return scalars + self.weights + self.values + self.rates + self.entries
 
     @staticmethod
     def unpack(numbers: list[Number], metric: Metric) -> "Survey":
-        noise, margin_noise, ahead, layer, blur, *rest = numbers
+        noise, cancellation, margin_noise, ahead, layer, blur, *rest = numbers
         n, end = metric.dimension, len(rest) - 3 * len(_piecewise_entries(metric))
         half = (n + end) // 2
         parts = rest[:n], rest[n:half], rest[half:end], rest[end:]
-        return Survey(noise, margin_noise, ahead, layer, blur, *parts)
+        return Survey(noise, cancellation, margin_noise, ahead, layer, blur, *parts)
 
     @property
     def blurred(self) -> Number:
@@ -142,8 +147,12 @@ def survey(
         size = abs(g.matrix[i][j]) + sqrt(abs(g.matrix[i][i] * g.matrix[j][j]))
         rate = dot([slope[i][j] for slope in g.slopes], velocity)
         entries += [g.matrix[i][j], rate, _LEAST_ENTRY_JUMP * size]
+    cancellation = _cancellation(
+        g, replay(rounding_program(flatten(symbols, [*metric.matrix])), inputs)
+    )
     return Survey(
-        noise=_noise(g, point),
+        noise=_noise(g, point) + cancellation,
+        cancellation=cancellation,
         margin_noise=_rounding(margin_gradients, point),
         clearance=clearance(found, inputs, rates),
         layer_clearance=clearance(_layers(found), inputs, rates),
@@ -242,6 +251,15 @@ def _noise(g: LocalMetric, point: list[Number]) -> Number:
             maximum(abs(g.inverse[i][j]), roots[i] * roots[j]) if i != j else abs(g.inverse[i][i])
         )
         total += weight * moved + abs(g.inverse[i][j] * g.matrix[i][j]) / n
+    return EPSILON * total
+
+
+def _cancellation(g: LocalMetric, bounds: list[Number]) -> Number:
+    """What the `bounds` on the entries' rounding, row by row, add to one rounding of each."""
+    total = 0.0
+    for (i, j), bound in zip(product(range(len(g.matrix)), repeat=2), bounds):
+        excess = bound / _BOUND_OVER_ERROR - abs(g.matrix[i][j])
+        total += abs(g.inverse[i][j]) * where((excess > 0) & (excess < float("inf")), excess, 0.0)
     return EPSILON * total
 
 

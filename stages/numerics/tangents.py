@@ -1,4 +1,4 @@
-"""Forward-mode derivatives of programs, at a few times their own size."""
+"""Forward-mode derivatives and rounding errors of programs, at a few times their own size."""
 
 import math
 from collections.abc import Callable
@@ -49,6 +49,24 @@ def tangent_program(program: Program) -> Program:
         return [*values, *variations]
 
     return record(both, 2 * program.inputs)
+
+
+def rounding_program(program: Program) -> Program:
+    """From the inputs to a bound on each output's rounding error, in units of the machine epsilon.
+
+    This is running error analysis: each operation adds its own size, and passes on its operands'
+    errors by the sizes of its derivatives. Inputs and constants count as exact.
+    """
+    run = interpreter(program, lambda name: partial(_round, name), lambda value: (value, 0.0))
+    return record(lambda x: [error for _, error in run(*((a, 0.0) for a in x))], program.inputs)
+
+
+def _round(name: str, *operands: Dual) -> Dual:
+    values, errors = zip(*operands)
+    result, passed_on = _vary(name, *operands)
+    if not isinstance(result, Value) or name not in _PARTIALS:
+        return result, passed_on
+    return result, abs(result) + dot(map(abs, _PARTIALS[name](result, *values)), errors)
 
 
 def _vary(name: str, *operands: Dual) -> Dual:

@@ -109,10 +109,14 @@ class Checker:
             end_errors[rows] = limits.errors[0] + _SAFETY * apart
             tau_errors[rows] += limits.remaining[0]
         weights[stopped, -1], points[stopped, -1] = weights[stopped, -2], points[stopped, -2]
+        # Digits that cancel in the metric's formula may be lost alike by every replica.
+        cancelled = _SAFETY * seen.cancellation[:, :-1].mean(axis=1)
+        end_errors += cancelled[:, None] * np.ptp(points, axis=1)
         end_errors = _in_every_direction(end_errors, weights) + EPSILON * abs(ends)
         extent = np.ptp(points, axis=1).max(axis=1)
         estimate = np.sqrt(np.mean(shifts**2, axis=(1, 2))) / np.where(extent > 0, extent, 1)
-        return Checked(rays, ends, end_velocities, end_errors, tau_errors, estimate), lost_at
+        checked = Checked(rays, ends, end_velocities, end_errors, tau_errors, estimate + cancelled)
+        return checked, lost_at
 
     def _sample(self, starts: Array, velocities: Array, goals: Array) -> Traces:
         """A ray that stops is traced a second time, to spread its samples over what it reaches."""

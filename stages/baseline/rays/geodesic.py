@@ -11,6 +11,7 @@ import numpy as np
 from stages.baseline.rays.accuracy import RETREAT, Checker, norm_drift
 from stages.baseline.rays.dense import Steps, integrate
 from stages.baseline.rays.results import KINDS, Geodesic, Status
+from stages.baseline.rays.tracer import survey_states
 from stages.baseline.rays.two_points import connect, tied
 from stages.baseline.rays.vectors import kinds, lowered, speed_error, speeds
 from stages.problem.arrays import Array
@@ -98,6 +99,8 @@ def _follow(metric: Metric, problem: InitialValues, tolerance: float) -> tuple[G
             velocities[-1],
             end_errors + abs(points[-1] - end),
         )
+    cancelled = survey_states(metric, start[None], velocity[None]).cancellation[0]
+    uncertain_speed = speed_error(metric, start, velocity) + 2 * cancelled * speed
     geodesic = Geodesic(
         status=status.label,
         tau=tau,
@@ -113,7 +116,7 @@ def _follow(metric: Metric, problem: InitialValues, tolerance: float) -> tuple[G
         end_velocity=end_velocity,
         end_errors=end_errors,
         tau_error=float(tau_error),
-        length_error=float(speed * tau_error + speed_error(metric, start, velocity) * tau),
+        length_error=float(speed * tau_error + uncertain_speed * tau),
     )
     if replace(geodesic, tau_error=checked.tau_errors[0]).stops_at(reached):
         return geodesic, steps

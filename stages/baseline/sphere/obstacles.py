@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from stages.baseline.rays.results import Status
+from stages.baseline.rays.results import Status, Traces
 from stages.baseline.sphere.directions import around
 from stages.baseline.sphere.exponential import ExponentialMap
 from stages.baseline.sphere.kinks import is_rough, kinks_between
@@ -23,7 +23,7 @@ FIRST_BATCH = 6
 NEARBY = 1e-3
 # Around a small patch of a piecewise metric, lengths are judged against this many of its widths.
 CHORDS = 10
-# Around the first scout to stop, rays are tried at these shares of an angle, which shrinks so.
+# Around the first ray to stop, rays are tried at these shares of an angle, which shrinks so.
 PATTERN, ZOOMS = np.linspace(0.1, 1, 32), 0.25 ** np.arange(10)
 STOPS: dict[int, Fault] = {
     Status.LEFT_DOMAIN: "left_domain",
@@ -55,36 +55,39 @@ def find_obstacles(rays: ExponentialMap, scouts: Scouts) -> tuple[list[Event], l
             # Only a part of the metric's own formula can make a bump.
             if width and witness.kind in ("switch", "suspect"):
                 spots.append(spot_at(rays, witness.function, direction, radius, width))
-    return events, spots
+    return [*events, *_earlier_stops(rays, events, float(scouts.reach.max()))], spots
 
 
 def _stops(rays: ExponentialMap, scouts: Scouts) -> list[Event]:
-    """The first stop of each kind among the scouts, and the rays near them."""
+    """The first stop of each kind among the scouts."""
     stopped = np.flatnonzero(np.isnan(scouts.points[:, -1, 0]))
     if not len(stopped):
         return []
     traces = rays.trace(scouts.directions[stopped], scouts.radii)
-    events = []
-    for status in np.unique(traces.status[traces.status != Status.OK]):
-        i = np.where(traces.status == status, traces.reached, np.inf).argmin()
-        direction = scouts.directions[stopped[i]]
-        event = Event(STOPS[status], float(traces.reached[i]), direction, traces.ends[i])
-        # Where precision runs out is no place that could be closed in on.
-        angles = scouts.reach[stopped[i]] * ZOOMS if status != Status.UNRESOLVED else ()
-        for angle in angles:
-            event = _earlier_nearby(rays, event, status, angle)
-        events.append(event)
-    return events
+    firsts = [_first(traces, status) for status in np.unique(traces.status[traces.status > 0])]
+    return [_stop(scouts.directions[stopped], traces, ray) for ray in firsts]
 
 
-def _earlier_nearby(rays: ExponentialMap, event: Event, status: int, angle: float) -> Event:
-    """A step of pattern search, which needs no slope and so also finds the tip of a corner."""
-    directions = around(event.direction, angle * PATTERN)
-    traces = rays.trace(directions, np.array([event.radius]))
-    i = np.where(traces.status == status, traces.reached, np.inf).argmin()
-    if traces.status[i] != status:
-        return event
-    return Event(event.fault, float(traces.reached[i]), directions[i], traces.ends[i])
+def _first(traces: Traces, status: int) -> int:
+    return int(np.where(traces.status == status, traces.reached, np.inf).argmin())
+
+
+def _stop(directions: Array, traces: Traces, ray: int) -> Event:
+    fault = STOPS[traces.status[ray]]
+    return Event(fault, float(traces.reached[ray]), directions[ray], traces.ends[ray])
+
+
+def _earlier_stops(rays: ExponentialMap, events: list[Event], angle: float) -> Iterator[Event]:
+    """Pattern search from the first stop of each kind. It needs no slope, and so finds a corner."""
+    for status in (Status.LEFT_DOMAIN, Status.SINGULAR):
+        alike = [event for event in events if event.fault == STOPS[status] and event.radius]
+        for event in sorted(alike, key=lambda event: event.radius)[:1]:
+            for zoom in ZOOMS:
+                directions = around(event.direction, angle * zoom * PATTERN)
+                traces = rays.trace(directions, np.array([event.radius]))
+                if traces.status[ray := _first(traces, status)] == status:
+                    event = _stop(directions, traces, ray)
+            yield event
 
 
 def _first_kink(rays: ExponentialMap, switch: Witness, scouts: Scouts) -> list[Event]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stages.baseline.rays.tracer import survey_states
 from stages.baseline.sphere.directions import spread
 from stages.baseline.sphere.exponential import ExponentialMap
 from stages.baseline.sphere.panels import DEGREE, Panels
@@ -166,9 +167,14 @@ def _first_panels(rays: ExponentialMap, radius: float, spots: list[Spot], target
 
 
 def _tracing_error(rays: ExponentialMap, radius: float) -> float:
-    """The density's relative error, from a trace with other steps and a looser tolerance."""
+    """The density's relative error, from a trace with other steps and a looser tolerance.
+
+    Digits that cancel in the metric's formula may be lost alike by both, and are added.
+    """
     directions = spread(PROBES, rays.dimension)
     loose = rays.with_tolerance(3 * rays.tolerance)
     fine = Integrand(rays, np.linspace(0, radius, DEGREE + 1)[1:]).sample(directions)[0][:, -1]
     coarse = Integrand(loose, np.array([radius])).sample(directions)[0][:, -1]
-    return float(SAFETY * np.abs(fine - coarse).sum() / fine.sum() + ROUNDING)
+    traces = rays.trace(directions, np.linspace(0, radius, DEGREE + 1))
+    cancelled = survey_states(rays.metric, traces.points, traces.velocities).cancellation.mean()
+    return float(SAFETY * (np.abs(fine - coarse).sum() / fine.sum() + cancelled) + ROUNDING)

@@ -4,12 +4,13 @@ A cone point or a small bump may lie between any two rays. The formula's indicat
 numerics/indicators.py) vary gently even there, so they point to the place from far away.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
 import numpy as np
+import sympy
 
 from stages.baseline.sphere.exponential import ExponentialMap
 from stages.numerics.compiled import compile_formulas
@@ -21,6 +22,7 @@ from stages.problem.arrays import Array
 _CELL_BUDGET = 1024
 # Within this factor of its least value, a denominator is in its dip.
 _DIP = 4
+_POINT = 1e-10  # A cell this small, beside the box's padding, is among the finder's finest.
 _NO_PLACE = ("wave", "seam")  # The zeros of these indicators mark no feature.
 
 
@@ -59,7 +61,7 @@ def witnesses(rays: ExponentialMap, radius: float, samples: Array) -> list[Witne
             for index, kind in enumerate(found.kinds)
             if kind not in _NO_PLACE
         ),
-        *(Witness("suspect", partial(_bowl, *cell)) for cell in _crossings(rays, samples)),
+        *_joint_witnesses(rays, samples),
     ]
 
 
@@ -68,28 +70,33 @@ def _vanishing(kind: str, indicator: Callable[[Array], Array]) -> Callable[[Arra
     return (lambda points: 1 + indicator(points) ** 2) if kind == "layer" else indicator
 
 
-def _bowl(center: Array, sides: Array, points: Array) -> Array:
-    return 1 + (((points - center) / sides) ** 2).sum(axis=-1)
+def _bowl(center: Array, halves: Array, level: float, points: Array) -> Array:
+    return level + (((points - center) / halves) ** 2).sum(axis=-1)
 
 
-def _crossings(rays: ExponentialMap, samples: Array) -> list[tuple[Array, Array]]:
-    """The centre and sides of a cell in each small region that several indicators mark together.
+def _joint_witnesses(rays: ExponentialMap, samples: Array) -> Iterator[Witness]:
+    """One for each small region that several indicators mark only together.
 
     No one of them leads to a small square, or to the spot where two thin walls cross. But there
-    they are in a combination of states that no sample shows.
+    they are in a combination of states that no sample shows. The witness is a bowl over a cell of
+    that region, and has a zero if the cell is outside the domain.
     """
-    formulas = (*rays.metric.matrix, *rays.metric.domain)
-    found = indicators(rays.metric.coordinates, formulas)
+    metric, margins = rays.metric, rays.metric.domain
+    formulas = (*margins, *metric.matrix, *(sympy.sign(h, evaluate=False) for h in margins))
+    found = indicators(metric.coordinates, formulas)
     kinds = np.array(found.kinds, dtype=str)
     samples = np.vstack([rays.center, samples[np.isfinite(samples).all(axis=-1)]])
     if np.count_nonzero(~np.isin(kinds, _NO_PLACE)) < 2:
-        return []
+        return
     padding = np.ptp(samples, axis=0) / 16  # The ball bulges between its samples.
     box = samples.min(axis=0) - padding, samples.max(axis=0) + padding
-    cells = partition(rays.metric.coordinates, formulas, *box, rays.metric.domain, _CELL_BUDGET)
-    sides = cells.upper - cells.lower
-    order = np.argsort(-sides.prod(axis=1), kind="stable")
-    values = found.at(np.vstack([samples, cells.centers[order]]))
+    cells = partition(metric.coordinates, formulas, *box, budget=_CELL_BUDGET)
+    order = np.argsort(-(cells.upper - cells.lower).prod(axis=1), kind="stable")
+    centers, halves = cells.centers[order], (cells.upper - cells.lower)[order] / 2
+    least, greatest = cells.bounds[order, : len(margins)].min(axis=1, initial=1).T
+    outside = (greatest < 0) | ((least <= 0) & (halves < _POINT * padding).all(axis=1))
+
+    values = found.at(np.vstack([samples, centers]))
     sizes = np.nan_to_num(np.abs(values[len(samples) :]), nan=np.inf)
     dips = np.where(cells.sharp[order][sizes.argmin(axis=0)], 0, _DIP * sizes.min(axis=0))
     states = np.select(
@@ -97,9 +104,15 @@ def _crossings(rays: ExponentialMap, samples: Array) -> list[tuple[Array, Array]
         [values > 0, np.abs(values) < LAYER_WIDTH, np.abs(values) < dips],
         False,
     )
-    combinations, first = np.unique(states, axis=0, return_index=True)
-    seen = first < len(samples)
+    inside = compile_formulas(metric.coordinates, list(margins))(centers).min(axis=1, initial=1) > 0
+    # The first row with each combination is a sample, or else the largest cell.
+    rows = np.flatnonzero(np.append(np.ones(len(samples), dtype=bool), inside))
+    combinations, first = np.unique(states[rows], axis=0, return_index=True)
+    seen = combinations[first < len(samples)]
     # What differs from a sample in one layer or dip alone is found by that one's own witness.
-    differences = (combinations[:, None] != combinations[seen]) @ np.where(kinds == "switch", 2, 1)
-    chosen = order[first[differences.min(axis=1) > 1] - len(samples)]
-    return list(zip(cells.centers[chosen], sides[chosen]))
+    differences = (combinations[:, None] != seen) @ np.where(kinds == "switch", 2, 1)
+    for cell in rows[first[differences.min(axis=1) > 1]] - len(samples):
+        yield Witness("suspect", partial(_bowl, centers[cell], 2 * halves[cell], 1))
+    holes = np.unique(states[len(samples) :][outside], axis=0, return_index=True)[1]
+    for cell in np.flatnonzero(outside)[holes]:
+        yield Witness("wall", partial(_bowl, centers[cell], halves[cell], -1))

@@ -1,4 +1,4 @@
-"""Quotients of exponentials, kept from overflowing.
+"""Quotients and logarithms of exponentials, kept from overflowing.
 
 The slope of the wall 1/(1 + eᵘ) is eᵘ/(1 + eᵘ)², which is ∞/∞ from u = 710 on. Far out, each sum of
 exponentials is divided by its largest, as in e⁻ᵘ/(e⁻ᵘ + 1). Unlike a form in tanh, that keeps the
@@ -77,8 +77,10 @@ def _with_power_tail(
 
 
 def _divided_exponents(node: sympy.Basic) -> list[sympy.Expr]:
-    """The exponents in the sums that a product divides by."""
+    """The exponents in the sums that a product divides by, or that a logarithm takes."""
     found = []
+    if isinstance(node, sympy.log):
+        node = sympy.Pow(node.args[0], -1, evaluate=False)
     for factor in sympy.Mul.make_args(node) if isinstance(node, sympy.Expr) else ():
         base, exponent = factor.args if factor.is_Pow else (factor, sympy.S.One)
         if isinstance(base, sympy.sech | sympy.csch):
@@ -100,8 +102,12 @@ def _with_tails(node: sympy.Expr, u: sympy.Expr, done: tuple[sympy.Expr, ...]) -
 
 def _tail(node: sympy.Expr, u: sympy.Expr) -> sympy.Expr | None:
     """The form for large u; None if nothing grows there."""
-    bounded, rate = _scaled(node, u)
-    tail = bounded * sympy.exp(rate * u)
+    if isinstance(node, sympy.log):
+        bounded, rate = _scaled(node.args[0], u)
+        tail = sympy.log(bounded) + rate * u
+    else:
+        bounded, rate = _scaled(node, u)
+        tail = bounded * sympy.exp(rate * u)
     return None if tail == node else tail
 
 

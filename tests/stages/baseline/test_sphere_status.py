@@ -26,6 +26,16 @@ EVENTS = {
         ((0, 0), 1),
         ("left_domain", OFF_THE_RAYS - 1e-4),
     ),
+    "a small excluded diamond, whose margin has no slope to follow": (
+        space("xy", PLANE, "abs(x - 0.3) + abs(y - 0.4) > 1e-4"),
+        ((0, 0), 1),
+        ("left_domain", hypot(0.3, 0.3999)),
+    ),
+    "the same, shrunk to a point": (
+        space("xyz", SPACE, "abs(x - 0.3) + abs(y - 0.4) + abs(z - 1.2) > 0"),
+        ((0, 0, 0), 2),
+        ("left_domain", 1.3),
+    ),
     "a missing point at the tip of a needle": (
         space("xyz", SPACE, "100 (x - 2y + 0.05)^2 + (x - y - 0.28)^2 + (z - x + 0.61)^2 > 0"),
         ((0, 0, 0), 1),

@@ -111,6 +111,7 @@ def test_unknown_functions_are_generic(metric):
         "1 + sqrt(x² + 2x + 1)",
         "2 + asin(sin x)",
         "1 + acosh(cosh x)",
+        "1 + (acosh(cosh(x - 100)) + x - 100)²",
         "4 + atan2(sin x, cos x)",
         "2 + atan(x) + atan(1/x)",
     ],

@@ -1,0 +1,60 @@
+"""Formulas that overflow, or whose terms cancel, where the metric itself is plain."""
+
+from math import exp, gamma, pi, sin
+
+import pytest
+
+import pipeline
+
+U = "((x - 0.3)/1e-4)"
+
+
+def geodesic(line_element, folder, **settings):
+    metric = {"coordinates": ["x", "y"], "line_element": line_element}
+    study = {"metric": metric, "geodesic": settings, "pinn": {"enabled": False}}
+    return pipeline.run(study, folder, until="metrics").metrics["geodesic"]
+
+
+@pytest.mark.parametrize(
+    ("bump", "integral"),
+    [
+        (f"exp(-{U}^100)", 2e-4 * gamma(1.01)),
+        (f"exp({U} - exp({U}))", 1e-4),
+        (f"log(1 + exp({U})) - 2 log(1 + exp({U} - 1)) + log(1 + exp({U} - 2))", 1e-4),
+        (f"log(cosh({U} + 1)) - 2 log(cosh({U})) + log(cosh({U} - 1))", 2e-4),
+        (f"1/(1 + {U}^100)", 2e-4 * (pi / 100) / sin(pi / 100)),
+        (f"1 - {U}^100/(1 + {U}^100)", 2e-4 * (pi / 100) / sin(pi / 100)),
+    ],
+)
+def test_a_ray_crosses_the_bump_and_goes_on(bump, integral, tmp_path):
+    """The metric is the plane's, with x stretched by the bump."""
+    found = geodesic(f"(1 + {bump})^2 dx^2 + dy^2", tmp_path, start=[-1, 0], velocity=[1, 1], tau=3)
+    assert found["status"] == "ok"
+    assert found["end"] == pytest.approx([2 - integral, 3], abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("stretch", "start", "length"),
+    [
+        ("x^2 - 2000x + 1000001", 999, 8 / 3),
+        (
+            "(exp(x) - 1 - x - x^2/2)/x^3",
+            -1,
+            2 * sum(1 / k / gamma(k + 3) for k in range(1, 20, 2)),
+        ),
+    ],
+)
+def test_a_few_lost_digits_do_not_stop_a_geodesic(stretch, start, length, tmp_path):
+    found = geodesic(f"({stretch})^2 dx^2 + dy^2", tmp_path, start=[start, 0], end=[start + 2, 0])
+    assert found["status"] == "ok"
+    assert abs(found["length"] - length) <= found["length_error"] < 1e-8
+
+
+@pytest.mark.parametrize("x", [8, 11, 14, 25])
+def test_digits_that_the_formula_loses_show_in_the_error_or_the_status(x, tmp_path):
+    """The factor is 2/(1 + exp(−2x)), which hardly varies there."""
+    line_element = "dx^2 + (1 + (1 - tanh x) exp(2x))^2 dy^2"
+    found = geodesic(line_element, tmp_path, start=[x, 0], velocity=[0, 1], tau=1)
+    right = 1 + 2 / (1 + exp(-2 * x))
+    assert found["status"] == "ok" or x > 10
+    assert found["status"] == "unresolved" or abs(found["length"] - right) <= found["length_error"]
