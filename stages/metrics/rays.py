@@ -99,5 +99,6 @@ def tau_text(status: str, tau: float, error: float) -> str:
 def divergence_text(names: Sequence[str], end_errors: Array) -> str:
     which = " or ".join(name for name, error in zip(names, end_errors) if np.isinf(error))
     return (
-        f"{which} diverges at the stop: `end` has the last value reached, and `end_error` is null."
+        f"{which} diverges at the stop, or nears its limit too slowly to tell: `end` has the last "
+        "value reached, and `end_error` is null."
     )

@@ -83,7 +83,7 @@ def _headline(values: dict[str, Any], dimension: int) -> tuple[tuple[str, str], 
     if values["invalid_at"] is None:
         rows = [("sphere", f"{status} at radius {values['radius']:g}")]
     else:
-        rows = [("sphere", f"{status} from radius {values['valid_radius']:.7g}")]
+        rows = [("sphere", f"{status} from radius {values['valid_radius']:.5g}")]
     if values["conjugate_radius"] is not None:
         rows.append(("conjugate radius", f"{values['conjugate_radius']:.8g}"))
     for key, name in zip(MEASURES, _names(dimension)):
@@ -121,7 +121,7 @@ def _notes(metric: Metric, measures: Measures, stopped: int) -> Iterator[str]:
     subject = " and ".join(_names(metric.dimension))
     if first := measures.first:
         yield (
-            f"At radius {first.radius:.7g} {WHAT_HAPPENS[first.fault]}, {_where(metric, first)}. "
+            f"At radius {first.radius:.5g} {WHAT_HAPPENS[first.fault]}, {_where(metric, first)}. "
             f"Beyond that it isn't known to be the metric sphere, so its {subject} are null. The "
             "front is still drawn; the ball and the curves against radius stop just short of it."
         )

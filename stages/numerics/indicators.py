@@ -18,7 +18,7 @@ import numpy as np
 import sympy
 
 from stages.numerics.compiled import interpreter, numpy_operation
-from stages.numerics.program import Program, flatten
+from stages.numerics.program import HIGH_POWER, Program, flatten
 from stages.numerics.tangents import tangent_program
 from stages.numerics.tape import Number, Value, apply, record, replay, where
 from stages.problem.arrays import Array
@@ -32,7 +32,6 @@ is no feature, but other indicators come into use there."""
 
 LAYER_WIDTH = 1.5
 """About the distance from the real line to the poles of tanh, which is π/2."""
-_HIGH_POWER = 16  # From here on, a power such as cos(x)^100 is as narrow as an exponential.
 
 _LAYERS = ("exp", "sinh", "cosh", "tanh", "erf", "arctan", "arcsinh")
 _COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
@@ -79,7 +78,7 @@ def distance(kind: Kind, size: Number) -> Number:
 def indicators(symbols: tuple[sympy.Symbol, ...], formulas: tuple[sympy.Expr, ...]) -> Indicators:
     typed = [*map(_as_typed, formulas)]
     marked = [node for f in typed for node in f.atoms(sympy.Lt, sympy.Gt) if node.has(Seam)]
-    program = flatten(symbols, typed + marked, largest_unrolled=_HIGH_POWER - 1)
+    program = flatten(symbols, typed + marked, largest_unrolled=HIGH_POWER - 1)
     seams = program.outputs[len(typed) :]
     program = Program(program.inputs, program.steps, program.outputs[: len(typed)])
     found: dict[tuple[Kind, Number], Number] = {}
@@ -176,7 +175,7 @@ class _Graph:
             yield from (("pole", factor, 1.0) for factor in self._factors(operands[0]))
             if isinstance(b, Value):
                 yield "layer", b * apply("log", abs(a)), 1.0
-            elif abs(b) >= _HIGH_POWER:  # Like b log|a| near its zero, but finite at a = 0.
+            elif abs(b) >= HIGH_POWER:  # Like b log|a| near its zero, but finite at a = 0.
                 yield "layer", b / 2 * (a * a - 1), 1.0
         elif name in ("arcsin", "arccos", "arccosh", "arctanh"):
             yield from (("pole", a + end, 1.0) for end in (-1.0, 1.0))

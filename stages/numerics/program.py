@@ -43,6 +43,8 @@ _RECIPROCALS = {
 }
 # Repeated squaring is faster than pow() up to about here, and as accurate.
 _LARGEST_UNROLLED_POWER = 64
+HIGH_POWER = 16
+"""From here on a power is much like an exponential: as narrow, and as quick to overflow."""
 
 Step = float | tuple[str, tuple[int, ...]]
 """A constant, or (operation, slots)."""
@@ -66,6 +68,27 @@ def flatten(
     builder = _Builder(symbols, largest_unrolled)
     outputs = tuple(builder.slot(formula) for formula in formulas)
     return Program(len(symbols), tuple(builder.steps), outputs)
+
+
+def _balanced(factors: Sequence[sympy.Basic]) -> Sequence[sympy.Basic]:
+    """The factors of a product, with the size of its coefficient put back into its high powers.
+
+    SymPy writes (x/4)⁶⁰⁰ as 4⁻⁶⁰⁰ x⁶⁰⁰, of which one factor underflows and the other overflows.
+    """
+    powers = [f for f in factors if f.is_Pow and f.exp.is_Integer and abs(f.exp) >= HIGH_POWER]
+    if not (powers and factors[0].is_Number):
+        return factors
+    degree = sum(abs(power.exp) for power in powers)
+    scale = sympy.Integer(2) ** round(float(sympy.log(abs(factors[0].evalf()), 2) / degree))
+    if scale == 1:
+        return factors
+    scaled = (
+        sympy.Pow(
+            sympy.Mul(scale ** sympy.sign(f.exp), f.base, evaluate=False), f.exp, evaluate=False
+        )
+        for f in powers
+    )
+    return [factors[0] / scale**degree, *scaled, *(f for f in factors[1:] if f not in powers)]
 
 
 class _Builder:
@@ -156,7 +179,7 @@ class _Builder:
         return self._apply("divide", self._constant(1.0), slot)
 
     def _product(self, factors: Sequence[sympy.Basic]) -> int:
-        return self._fold("multiply", [self.slot(factor) for factor in factors])
+        return self._fold("multiply", [self.slot(factor) for factor in _balanced(factors)])
 
     def _power(self, base: sympy.Expr, exponent: sympy.Expr) -> int:
         unrolled = exponent.is_Rational and 0 < abs(exponent.p) <= self.largest_unrolled

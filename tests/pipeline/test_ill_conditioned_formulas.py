@@ -1,6 +1,6 @@
 """Formulas that overflow, or whose terms cancel, where the metric itself is plain."""
 
-from math import exp, gamma, pi, sin
+from math import comb, exp, gamma, pi, sin
 
 import pytest
 
@@ -22,6 +22,7 @@ def geodesic(line_element, folder, **settings):
         (f"exp({U} - exp({U}))", 1e-4),
         (f"log(1 + exp({U})) - 2 log(1 + exp({U} - 1)) + log(1 + exp({U} - 2))", 1e-4),
         (f"log(cosh({U} + 1)) - 2 log(cosh({U})) + log(cosh({U} - 1))", 2e-4),
+        ("((1 + cos(x - 0.3))/2)^1000", 2 * pi * (comb(2000, 1000) / 4**1000)),
         (f"1/(1 + {U}^100)", 2e-4 * (pi / 100) / sin(pi / 100)),
         (f"1 - {U}^100/(1 + {U}^100)", 2e-4 * (pi / 100) / sin(pi / 100)),
     ],
@@ -58,3 +59,28 @@ def test_digits_that_the_formula_loses_show_in_the_error_or_the_status(x, tmp_pa
     right = 1 + 2 / (1 + exp(-2 * x))
     assert found["status"] == "ok" or x > 10
     assert found["status"] == "unresolved" or abs(found["length"] - right) <= found["length_error"]
+
+
+def test_a_high_power_of_a_large_coordinate(tmp_path):
+    found = geodesic("(1 + (x/1e6)^60)^2 dx^2 + dy^2", tmp_path, start=[0, 0], end=[1e6, 0])
+    assert found["length"] == pytest.approx(1e6 * (1 + 1 / 61), rel=1e-11)
+
+
+@pytest.mark.parametrize(
+    ("shell", "integral"),
+    [("exp(-((r - 0.5)/0.01)^2)", 0.01 * pi**0.5), ("(1 - tanh((r - 0.25)/0.01))/2", 0.25)],
+)
+def test_a_circle_from_the_centre_of_a_shell(shell, integral, tmp_path):
+    """The shell's tail has a cone's tip at the centre, but one far below rounding."""
+    factor = f"(1 + {shell.replace('r', 'sqrt(x^2 + y^2)')})^2"
+    metric = {"coordinates": ["x", "y"], "line_element": f"{factor} (dx^2 + dy^2)"}
+    study = {"metric": metric, "sphere": {"center": [0, 0], "radius": 1, "directions": 8}}
+    found = pipeline.run(study, tmp_path, until="metrics").metrics["sphere"]
+    assert found["status"] == "ok"
+    assert found["area"] == pytest.approx(2 * pi * (1 - integral), rel=1e-10)
+
+
+def test_a_coordinate_that_diverges_like_a_root_of_a_logarithm_has_no_error_at_the_stop(tmp_path):
+    found = geodesic("exp(-2x^2) dx^2 + dy^2", tmp_path, start=[0, 0], velocity=[1, 1], tau=3)
+    assert found["status"] == "singular" and found["end_errors"][0] is None
+    assert found["tau"] == pytest.approx(pi**0.5 / 2, abs=1e-9)

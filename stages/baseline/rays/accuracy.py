@@ -21,7 +21,7 @@ from stages.problem.geodesics import Metric
 
 _PACES = (0.6, 0.8)  # The replicas' steps over the ray's: a sixtieth to a sixth of its error.
 _ULPS = 4  # The most by which a replica's initial values are moved.
-_SAFETY = 2  # A replica may happen to err the same way as its ray.
+_SAFETY = 8  # Over the number of pairs: a few replicas may all happen to err as their ray does.
 _CHECKS = 8  # The values of τ at which they are compared.
 # Up to this relative difference errors grow linearly, so the replicas still measure them.
 _LOST = 1e-3
@@ -77,7 +77,7 @@ class Checker:
     def _compare(self, starts: Array, velocities: Array, goals: Array) -> tuple[Checked, Array]:
         """The rays up to their `goals`, and the τ at which each is found lost, or 0."""
         rays = self._sample(starts, velocities, goals)
-        stopped = _blocked(rays.status)
+        stopped, safety = _blocked(rays.status), _SAFETY / self.pairs
         columns = np.linspace(0, self.intervals, _CHECKS + 1).round().astype(int)
         taus, points, motions = (
             part[:, columns] for part in (rays.taus, rays.points, rays.velocities)
@@ -97,7 +97,7 @@ class Checker:
         lost_at = np.where(lost.any(axis=1), taus[np.arange(len(taus)), lost.argmax(axis=1)], 0)
 
         ends, end_velocities = rays.ends.copy(), rays.velocities[:, -1].copy()
-        end_errors, tau_errors = _SAFETY * shifts[:, -1], _SAFETY * delays[:, -1]
+        end_errors, tau_errors = safety * shifts[:, -1], safety * delays[:, -1]
         if len(rows := np.flatnonzero(stopped & (lost_at == 0))):
             times, places, rates = (
                 np.concatenate([own[None, rows, -2:], copy[:, rows, -2:]])
@@ -106,11 +106,11 @@ class Checker:
             limits = limit_states(self.metric, times, places, rates, self.tolerance, self.budget)
             ends[rows], end_velocities[rows] = limits.points[0], limits.velocities[0]
             apart = abs(limits.points - limits.points[0]).max(axis=0)
-            end_errors[rows] = limits.errors[0] + _SAFETY * apart
+            end_errors[rows] = limits.errors[0] + safety * apart
             tau_errors[rows] += limits.remaining[0]
         weights[stopped, -1], points[stopped, -1] = weights[stopped, -2], points[stopped, -2]
         # Digits that cancel in the metric's formula may be lost alike by every replica.
-        cancelled = _SAFETY * seen.cancellation[:, :-1].mean(axis=1)
+        cancelled = 2 * seen.cancellation[:, :-1].mean(axis=1)
         end_errors += cancelled[:, None] * np.ptp(points, axis=1)
         end_errors = _in_every_direction(end_errors, weights) + EPSILON * abs(ends)
         extent = np.ptp(points, axis=1).max(axis=1)

@@ -25,6 +25,9 @@ _DIVERGING = 0.99
 _POINT_NOISE, _VELOCITY_NOISE = 1000 * EPSILON, 1e-2
 # Where no series can be summed, the way that is left is put at this many times the last increment.
 _TAIL = 4
+# If a coordinate goes like log(τ* − τ) ^−k, its sums move by 1/(k + 1) of its increments.
+# That is tested where mistiming has faded, on samples that are still near the stop.
+_LEAST_DRIFT, _DRIFT_LEVELS = 0.05, slice(3, 8)
 
 
 @dataclass(frozen=True)
@@ -90,5 +93,8 @@ def _limit(last: Array, samples: Array, noise: Array) -> tuple[Array, Array]:
     best = best + np.clip(last - best, -error, error)
     # The nearest ratio feels the mistiming most, and the next two may lie before the ray's start.
     steady = (ratios[:, 0] > _DIVERGING**_NEAREST) & ~(ratios[:, 1:3] <= _DIVERGING).any(axis=1)
-    diverging = steady & (abs(increments[:, 0]) > noise)
+    # On an approach that is slower than any power, the sums themselves move on as the samples do.
+    moving = -np.diff(sums, axis=1) / increments[:, : sums.shape[1] - 1]
+    drifting = (moving[:, _DRIFT_LEVELS] > _LEAST_DRIFT).all(axis=1)
+    diverging = (steady | drifting) & (abs(increments[:, 0]) > noise)
     return np.where(diverging, last, best), np.where(diverging, np.inf, 2 * error)

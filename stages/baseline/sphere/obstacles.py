@@ -1,6 +1,7 @@
 """The walls, singularities and narrow features that the front meets, between the scouts too."""
 
 from collections.abc import Callable, Iterator
+from itertools import product
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from stages.baseline.sphere.pursuit import ACCURACY, Find, Pursuit, heights, pur
 from stages.baseline.sphere.results import TIE, Event, Fault
 from stages.baseline.sphere.scouts import Scouts
 from stages.baseline.sphere.spots import Spot, spot_at
-from stages.baseline.sphere.witnesses import Witness, witnesses
+from stages.baseline.sphere.witnesses import CELL_BUDGET, Witness, witnesses
+from stages.numerics.features import partition
 from stages.problem.arrays import Array, Indices
 
 # Beside a zero, log|witness| differs by more than this between neighbouring samples.
@@ -25,6 +27,8 @@ NEARBY = 1e-3
 CHORDS = 10
 # Around the first ray to stop, rays are tried at these shares of an angle, which shrinks so.
 PATTERN, ZOOMS = np.linspace(0.1, 1, 32), 0.25 ** np.arange(10)
+# A zero is located well within this share of its radius.
+UNSEEN = 100 * ACCURACY
 STOPS: dict[int, Fault] = {
     Status.LEFT_DOMAIN: "left_domain",
     Status.SINGULAR: "singular",
@@ -53,7 +57,7 @@ def find_obstacles(rays: ExponentialMap, scouts: Scouts) -> tuple[list[Event], l
                     continue
                 radius, width = radius + chord / 2, chord / 2
             # Only a part of the metric's own formula can make a bump.
-            if width and witness.kind in ("switch", "suspect"):
+            if width and witness.kind in ("switch", "pole", "layer"):
                 spots.append(spot_at(rays, witness.function, direction, radius, width))
     return [*events, *_earlier_stops(rays, events, float(scouts.reach.max()))], spots
 
@@ -153,7 +157,24 @@ def _fault(
         rough = not np.isnan(kinks_between(rays, witness.function, start, end, scale)[0])
     else:
         rough = is_rough(rays, middle[0], (middle - start)[0], scale)
-    return "singular" if rough else None
+    if rough:
+        return "singular"
+    return "unresolved" if _is_too_small(rays, witness, middle[0], scale) else None
+
+
+def _is_too_small(rays: ExponentialMap, witness: Witness, point: Array, scale: float) -> bool:
+    """Whether what seemed a harmless zero is a dip or a patch too small for a pursuit."""
+    if witness.kind == "layer":
+        return True
+    metric, reach = rays.metric, UNSEEN * scale * np.abs(rays.frame).sum(axis=1)
+    box = point - reach, point + reach
+    cells = partition(metric.coordinates, [*metric.matrix], *box, budget=CELL_BUDGET)
+    side = np.sign(witness.function(rays.center))
+    values = side * witness.function(cells.centers)
+    corners = np.where(list(product((0, 1), repeat=rays.dimension)), *box)
+    if len(values) == 1 or not np.all(side * witness.function(corners) > 0):
+        return False  # Nothing is there, or the zero is a sheet that goes on.
+    return bool(values.min() < 0 or not cells.sharp[values.argmin()])
 
 
 def _chord(

@@ -19,7 +19,7 @@ from stages.numerics.indicators import LAYER_WIDTH, indicators
 from stages.problem.arrays import Array
 
 # Enough cells to follow a few straight walls to where they cross.
-_CELL_BUDGET = 1024
+CELL_BUDGET = 1024
 # Within this factor of its least value, a denominator is in its dip.
 _DIP = 4
 _POINT = 1e-10  # A cell this small, beside the box's padding, is among the finder's finest.
@@ -30,10 +30,11 @@ _NO_PLACE = ("wave", "seam")  # The zeros of these indicators mark no feature.
 class Witness:
     """A zero is the domain's `wall`, `fatal` to the metric, or perhaps harmless.
 
-    The harmless may be a `switch` between two cases of the formula, or any other `suspect`.
+    The harmless may be a `switch` between two cases of the formula, or a `pole` of a part of it. A
+    `layer` has no zero, only a dip.
     """
 
-    kind: Literal["wall", "fatal", "switch", "suspect"]
+    kind: Literal["wall", "fatal", "switch", "pole", "layer"]
     function: Callable[[Array], Array]
 
 
@@ -55,9 +56,7 @@ def witnesses(rays: ExponentialMap, radius: float, samples: Array) -> list[Witne
         Witness("fatal", determinant),
         Witness("fatal", nearness),
         *(
-            Witness(
-                "switch" if kind == "switch" else "suspect", _vanishing(kind, found.alone(index))
-            )
+            Witness(kind, _vanishing(kind, found.alone(index)))
             for index, kind in enumerate(found.kinds)
             if kind not in _NO_PLACE
         ),
@@ -90,7 +89,7 @@ def _joint_witnesses(rays: ExponentialMap, samples: Array) -> Iterator[Witness]:
         return
     padding = np.ptp(samples, axis=0) / 16  # The ball bulges between its samples.
     box = samples.min(axis=0) - padding, samples.max(axis=0) + padding
-    cells = partition(metric.coordinates, formulas, *box, budget=_CELL_BUDGET)
+    cells = partition(metric.coordinates, formulas, *box, budget=CELL_BUDGET)
     order = np.argsort(-(cells.upper - cells.lower).prod(axis=1), kind="stable")
     centers, halves = cells.centers[order], (cells.upper - cells.lower)[order] / 2
     least, greatest = cells.bounds[order, : len(margins)].min(axis=1, initial=1).T
@@ -112,7 +111,7 @@ def _joint_witnesses(rays: ExponentialMap, samples: Array) -> Iterator[Witness]:
     # What differs from a sample in one layer or dip alone is found by that one's own witness.
     differences = (combinations[:, None] != seen) @ np.where(kinds == "switch", 2, 1)
     for cell in rows[first[differences.min(axis=1) > 1]] - len(samples):
-        yield Witness("suspect", partial(_bowl, centers[cell], 2 * halves[cell], 1))
+        yield Witness("layer", partial(_bowl, centers[cell], 2 * halves[cell], 1))
     holes = np.unique(states[len(samples) :][outside], axis=0, return_index=True)[1]
     for cell in np.flatnonzero(outside)[holes]:
         yield Witness("wall", partial(_bowl, centers[cell], halves[cell], -1))

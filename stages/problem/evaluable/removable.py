@@ -23,6 +23,8 @@ from stages.problem.evaluable.series import OverBudget, Series, Taylor
 _SHORT, _LONG, _FEWEST_TERMS = 8, 28, 18
 _BUDGET = 200_000  # Products of terms, for one series: about a second.
 _MOST_PLACES = 256
+# The tail of a shell such as exp(−(r − R)²/w²) has a cone's tip at r = 0. A lower one is no kink.
+_FAINTEST_TIP = 1e-12
 
 
 @lru_cache(maxsize=1 << 10)
@@ -83,6 +85,15 @@ def _cured(
     return patched(expansion, series, inner, _rewritten(part, elsewhere))
 
 
+def _has_tip(series: Series) -> bool:
+    """Whether c₁ r counts. In an exponential tail, c₁²/c₂ is about the tail's own height."""
+    first, second = (
+        max((abs(c) for (k, _), c in series.terms.items() if k == power), default=0)
+        for power in (1, 2)
+    )
+    return bool(first**2 > _FAINTEST_TIP * second)
+
+
 class _Examination:
     """Which parts of a formula are rough at one place: they have a pole or a root of zero."""
 
@@ -107,7 +118,7 @@ class _Examination:
         powers = {power for power, _ in series.terms}
         if self.place.radial and any(k % 2 for k in powers):
             is_square = bool(self.place.zero.is_nonnegative) and not places(self.place.zero)
-            return is_square and min(powers) >= 0 and 1 not in powers
+            return is_square and min(powers) >= 0 and not _has_tip(series)
         return min(powers, default=0) >= 0
 
     def _is_rough(self, node: sympy.Expr) -> bool:

@@ -151,6 +151,13 @@ def test_the_lens_where_two_thin_walls_cross_is_found():
     assert first.radius == pytest.approx(hypot(0.6, 0.3), abs=5e-3)
 
 
+@pytest.mark.parametrize("profile", ["exp(-{})", "max(0, 1 - {})^4", "/ (1 + {})^2"])
+def test_a_lens_too_small_to_examine_is_not_passed_over(profile):
+    first = measured(bump(0.5, 1e-9, profile), (0, 0), 1).first
+    assert first.fault in ("unresolved", "past_conjugate")
+    assert first.radius == pytest.approx(OFF_THE_RAYS, abs=1e-6)
+
+
 def test_the_cigar_overlaps_with_no_conjugate_point():
     measures = measured(CIGAR, (50, 0), 4)
     assert measures.first.fault == "overlapping" and measures.conjugate is None
