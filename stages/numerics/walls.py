@@ -47,13 +47,6 @@ def span(problem: SurfaceProblem, solve: Callable[[SurfaceProblem, Walls], Solut
     return solve(problem, {face: heights((face,)) for face in problem.domain.faces})
 
 
-def written_on(boundary: Boundary, faces: tuple[Face, ...]) -> sympy.Expr | None:
-    """The data where the faces meet as it was written, without its limits filled in."""
-    covering = [piece for piece in boundary.pieces if set(piece.faces) <= set(faces)]
-    smallest = max(covering, key=lambda piece: len(piece.faces), default=None)
-    return smallest.formula if smallest else boundary.default
-
-
 def _within(box: Box, cell: tuple[Face, ...], free: list[int], heights: Heights) -> Heights:
     """`heights` as a function of the cell's own coordinates."""
 
@@ -97,7 +90,7 @@ def _wires(
         for sides in product((0, 1), repeat=len(axes)):
             edge = tuple(zip(axes, sides))
             whole = (*cell, *((free[axis], side) for axis, side in edge))
-            written = written_on(problem.boundary, whole)
+            written = problem.boundary.written_on(whole)
             assert written is not None
             formula = written.xreplace(fixed)
             if not formula.has(sympy.nan, sympy.zoo, sympy.oo, -sympy.oo, sympy.I):

@@ -35,14 +35,15 @@ class Boundary:
         """The one formula g, if the data was given as one."""
         return None if self.pieces else self.formula_on(())
 
-    def formula_on(self, faces: tuple[Face, ...]) -> sympy.Expr | None:
-        """The data where `faces` meet: that of the smallest piece which covers the place.
-
-        It is `continued`, and so is for evaluating, not for showing or storing.
-        """
+    def written_on(self, faces: tuple[Face, ...]) -> sympy.Expr | None:
+        """The data where `faces` meet: that of the smallest piece which covers the place."""
         covering = [piece for piece in self.pieces if set(piece.faces) <= set(faces)]
         smallest = max(covering, key=lambda piece: len(piece.faces), default=None)
-        formula = smallest.formula if smallest else self.default
+        return smallest.formula if smallest else self.default
+
+    def formula_on(self, faces: tuple[Face, ...]) -> sympy.Expr | None:
+        """`written_on`, `continued` to its limits: for evaluating, not for showing or storing."""
+        formula = self.written_on(faces)
         return None if formula is None else continued(formula)
 
 

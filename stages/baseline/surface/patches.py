@@ -12,7 +12,6 @@ from stages.baseline.surface.results import Chart
 from stages.numerics.boundary_data import data_cells
 from stages.numerics.features import Partition, partition
 from stages.numerics.regions import with_radius
-from stages.numerics.walls import written_on
 from stages.problem.arrays import Array, Indices, Mask
 from stages.problem.domains import Box, Face
 from stages.problem.surfaces import SurfaceProblem
@@ -24,7 +23,7 @@ Patches = dict[tuple[Face, ...], Partition]
 def find_patches(problem: SurfaceProblem) -> Patches:
     """In the chart of the whole domain."""
     formulas: dict[tuple[Face, ...], sympy.Expr | None] = {(): problem.source}
-    formulas |= {faces: written_on(problem.boundary, faces) for faces in data_cells(problem)}
+    formulas |= {faces: problem.boundary.written_on(faces) for faces in data_cells(problem)}
     return {
         faces: cube_partition(problem, [formula], faces)
         for faces, formula in formulas.items()
