@@ -137,6 +137,12 @@ def halve(axes: Axes, marked: Sequence[Mask], grids_to_come: int = 1) -> Axes | 
     return tuple(finer) if roomy and counts != [axis.cells for axis in axes] else None
 
 
+def rounding(axes: Axes) -> float:
+    """The relative error of an integral over the narrowest cell, whose nodes are rounded."""
+    narrowest = min(np.diff(axis.breaks).min() for axis in axes)
+    return float(np.finfo(float).eps / narrowest)
+
+
 def _parts(axis: Axis, wanted: Array) -> Array:
     """Into how many parts each cell is cut. A cut beside a wall counts twice, by the grading."""
     widths = np.diff(axis.breaks)

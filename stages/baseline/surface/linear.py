@@ -5,27 +5,17 @@ Both solvers raise LinAlgError if the system isn't positive definite.
 
 import math
 from collections.abc import Callable
-from functools import reduce
 
 import numpy as np
 from scipy import linalg, sparse
 
-from stages.baseline.surface.basis import (
-    Axes,
-    Axis,
-    channel_matrices,
-    contract,
-    jet,
-    moments,
-    outer,
-)
+from stages.baseline.surface.basis import Axes, Axis, jet, moments
+from stages.baseline.surface.preconditioner import preconditioner
 from stages.problem.arrays import Array, Indices
 
 # An inexact step costs a fraction of an exact one, and Newton's method hardly notices.
 _LEVELLED = 0.03
 _MOST_ITERATIONS = 60
-# At full weight the separable inverse overshoots in wall layers, which aren't separable.
-_SEPARABLE_SHARE = 0.2
 # Work is counted in visits of one Gauss point by one iteration. These are their equivalents for
 # the rest of a Newton step, and for a factorisation.
 _SETUP_VISITS = 25
@@ -168,53 +158,3 @@ def _single_precision_product(axes: Axes, hessian: Array) -> Callable[[Array], A
         return scale * length * moments(axes, np.einsum("ab...,b...->a...", single, fields))
 
     return apply
-
-
-def preconditioner(axes: Axes, hessian: Array) -> Callable[[Array], Array]:
-    """Jacobi's, for wall layers, plus the inverse of the nearest sum of Kronecker products.
-
-    Such a sum is diagonal in the product of each axis's own eigenvectors, whatever the grading, and
-    it reaches the smooth errors that Jacobi's can't. It is rescaled to the true diagonal.
-    """
-    d = len(axes)
-    logarithms = [np.log(hessian[a, a]) for a in range(d)]
-    profiles = [
-        [field.mean(axis=tuple(c for c in range(d) if c != b)) for b in range(d)]
-        for field in logarithms
-    ]
-    masses, stiffnesses, modes = [], [], []
-    for b, axis in enumerate(axes):
-        across = np.mean([profiles[a][b] for a in range(d) if a != b], axis=0)
-        values, slopes = axis.values[:, axis.free], axis.slopes[:, axis.free]
-        masses.append(values * np.exp((across - across.mean()) / 2)[:, None])
-        stiffnesses.append(slopes * np.exp(profiles[b][b] / 2)[:, None])
-        modes.append(_modes(masses[b], stiffnesses[b]))
-
-    def diagonal(bases: list[Array]) -> Array:
-        mass, stiffness = (
-            [np.square(root @ basis).sum(axis=0) for root, basis in zip(roots, bases)]
-            for roots in (masses, stiffnesses)
-        )
-        return reduce(np.add, (outer([*mass[:a], stiffness[a], *mass[a + 1 :]]) for a in range(d)))
-
-    spectrum = diagonal(modes)
-    true = sum(
-        contract(
-            [np.square(m[:, x.free]).T for m, x in zip(channel_matrices(axes, a), axes)],
-            hessian[a, a],
-        )
-        for a in range(d)
-    )
-    scale = np.sqrt(diagonal([np.eye(len(basis)) for basis in modes]) / true)
-    transposed = [basis.T for basis in modes]
-    return lambda r: (
-        r / true
-        + _SEPARABLE_SHARE * scale * contract(modes, contract(transposed, scale * r) / spectrum)
-    )
-
-
-def _modes(mass_root: Array, stiffness_root: Array) -> Array:
-    """Eigenvectors, from the shifted pencil that gives the smooth ones accurately."""
-    mass, stiffness = mass_root.T @ mass_root, stiffness_root.T @ stiffness_root
-    shift = (stiffness.diagonal() / mass.diagonal()).min()
-    return linalg.eigh(mass, stiffness + shift * mass, check_finite=False)[1]

@@ -43,7 +43,8 @@ class Goal:
 class Minimum:
     """`remainder` estimates the RMS size of the Newton steps not taken, and `rest` their sum.
 
-    `strained` marks, for each axis, the cells that stopped the iteration early.
+    `strained` marks, for each axis, the cells that stopped the iteration early. If the heights
+    `ran_away`, `overload` is the share by which the source's work exceeded the area that it cost.
     """
 
     coefficients: Array
@@ -53,6 +54,7 @@ class Minimum:
     rest: Array
     work: float
     ran_away: bool
+    overload: float
     strained: list[Mask]
 
     @property
@@ -64,7 +66,7 @@ def minimize(energy: Energy, start: Array, goal: Goal) -> Minimum:
     solver = choose_solver(energy.axes, convex=not energy.pullback.depends_on_height)
     coefficients, state = start, energy.state(start)
     dual = [_FIRST_TRUST * component / state.density for component in state.normal]
-    ceiling = _RUNAWAY * state.area
+    first, ceiling = state, _RUNAWAY * state.area
     most = _MOST_STRAIN * max(energy.dimension, 2)
     # Data with a jump strains its cells on any grid.
     bearable = [np.maximum(1.5 * strain, most) for strain in energy.strains(state)]
@@ -96,10 +98,20 @@ def minimize(energy: Energy, start: Array, goal: Goal) -> Minimum:
         if len(sizes) > 1 and not damped and _remainder(sizes) <= _SETTLED * max(way, goal.error):
             break
     ran_away = bool(state.area > ceiling)
+    gain = -energy.change(first, state, coefficients - start) if ran_away else 0.0
+    overload = gain / state.area
     remainder = _remainder(sizes)
     rest = last * (remainder / sizes[-1] if sizes and sizes[-1] else 0.0)
     return Minimum(
-        coefficients, state.area, len(sizes), remainder, rest, solver.work, ran_away, strained
+        coefficients,
+        state.area,
+        len(sizes),
+        remainder,
+        rest,
+        solver.work,
+        ran_away,
+        overload,
+        strained,
     )
 
 

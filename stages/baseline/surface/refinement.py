@@ -11,7 +11,7 @@ from stages.baseline.surface.chart import pull_back, smallest_chart
 from stages.baseline.surface.data import Data, faces, transfer
 from stages.baseline.surface.detachment import Gap, measure_gap, wall_shapes
 from stages.baseline.surface.energy import Energy
-from stages.baseline.surface.grids import first_grid, halve, next_grid
+from stages.baseline.surface.grids import first_grid, halve, next_grid, rounding
 from stages.baseline.surface.hidden import domain_width, resolve
 from stages.baseline.surface.newton import Goal, Minimum, minimize
 from stages.baseline.surface.patches import find_patches, folded
@@ -115,9 +115,15 @@ class Refinement:
         beside_kinks = max(least, _RESOLVED * spread)
         return self.hidden.smooth_size > np.where(self.hidden.singular, beside_kinks, least)
 
-    def solve_on(self, axes: Axes) -> Minimum:
-        """Go on to this grid, with knots added at features and along wires."""
-        minimum = self._advance(self._following_wires(self._resolving(axes)))
+    def solve_on(self, axes: Axes) -> Minimum | None:
+        """Go on to this grid, with knots added at features and along wires.
+
+        None if rounding decides whether the grid bears the source. The last grid then stands.
+        """
+        energy, minimum = self._minimize(self._following_wires(self._resolving(axes)))
+        if self.levels and minimum.ran_away and abs(minimum.overload) < rounding(energy.axes):
+            return None
+        self._advance(energy, minimum)
         if minimum.is_sound:
             self.hidden = self.survey.hidden(self.axes, self.coefficients + self.offset)
             self.suspect = self._inspect_walls()
@@ -172,8 +178,7 @@ class Refinement:
                 return energy, minimum
             coefficients = lower
 
-    def _advance(self, grid: Axes) -> Minimum:
-        energy, minimum = self._minimize(grid)
+    def _advance(self, energy: Energy, minimum: Minimum) -> None:
         axes, values = energy.axes, energy.values(minimum.coefficients)
         coarse = [old.basis(new.rule[0]) for old, new in zip(self.axes, axes)]
         change = energy.rms(values - contract(coarse, self.coefficients))
@@ -189,7 +194,6 @@ class Refinement:
         self.axes, self.coefficients, self.remainder = axes, minimum.coefficients, minimum.remainder
         self.splines = [*self.splines[-2:], (axes, minimum.coefficients)]
         self.spread, self.rest = float(np.ptp(values)), minimum.rest
-        return minimum
 
     def is_accurate(self) -> bool:
         """Whether u meets the tolerance, or all that the data allows, and the area is as good."""

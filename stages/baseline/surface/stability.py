@@ -14,7 +14,8 @@ from scipy.sparse.linalg import lobpcg
 
 from stages.baseline.surface.basis import jet, moments
 from stages.baseline.surface.energy import Energy
-from stages.baseline.surface.linear import BandedCholesky, Solver, choose_solver, preconditioner
+from stages.baseline.surface.linear import BandedCholesky, Solver, choose_solver
+from stages.baseline.surface.preconditioner import preconditioner
 from stages.problem.arrays import Array
 
 # The eigenvalue's sign is wanted, not its digits.
@@ -84,7 +85,7 @@ def _shifted_inverse(
         except LinAlgError:
             continue
         return inverse if shift else None
-    return preconditioner(energy.axes, hessian)
+    return lambda residual: residual
 
 
 def descend(energy: Energy, coefficients: Array, mode: Array) -> Array | None:

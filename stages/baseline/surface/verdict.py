@@ -19,6 +19,7 @@ _MEANINGLESS_REMAINDER = 0.01
 _CONVINCING_SHRINKAGE, _LAST_SHRINKAGE = 12.0, 3.0
 # Places in messages are good to this share of the domain's width.
 _PLACE_BLUR = 1e-3
+_AT_THE_LIMIT = "the source is, to rounding, the most that a graph can bear"
 
 
 def refine(refinement: Refinement) -> SplineSurface:
@@ -26,6 +27,8 @@ def refine(refinement: Refinement) -> SplineSurface:
     axes: Axes | None = refinement.axes
     while axes is not None:
         minimum = refinement.solve_on(axes)
+        if minimum is None:
+            return _on_last_grid(refinement, "stall", _AT_THE_LIMIT)
         if not minimum.is_sound:
             return _without_minimum(refinement, minimum)
         gap = lasting_gap(
@@ -36,21 +39,22 @@ def refine(refinement: Refinement) -> SplineSurface:
         if refinement.is_accurate() and not (refinement.suspect or refinement.unresolved.any()):
             return _delivered(refinement, "stall", "the boundary heights are known no better")
         axes = refinement.finer_grid(minimum)
-    return _out_of_budget(refinement, minimum)
+    return _on_last_grid(refinement, "budget", "a finer grid would exceed the budget")
 
 
-def _out_of_budget(refinement: Refinement, minimum: Minimum) -> SplineSurface:
+def _on_last_grid(refinement: Refinement, stop: Stop, cause: str) -> SplineSurface:
+    """The verdict when no finer grid can be had, for that `cause`."""
     gap = lasting_gap(refinement.gaps.values(), _LAST_SHRINKAGE, refinement.negligible_gap)
     if gap and gap.broad:
         return _detached(refinement, gap)
     unfinished = refinement.remainder > _MEANINGLESS_REMAINDER * refinement.spread
     if unfinished or not np.isfinite(refinement.error):
-        return _without_minimum(refinement, minimum)
+        return _not_found(refinement)
     if gap:
         reason = f"No grid in the budget can tell whether the surface {_leaves(refinement, gap)}."
         surface = _result(refinement, "tolerance_not_met", "budget", reason)
         return replace(surface, may_not_exist=True)
-    return _delivered(refinement, "budget", "a finer grid would exceed the budget")
+    return _delivered(refinement, stop, cause)
 
 
 def _detached(refinement: Refinement, gap: Gap) -> SplineSurface:
@@ -97,7 +101,15 @@ def _without_minimum(refinement: Refinement, minimum: Minimum) -> SplineSurface:
     if not np.isfinite(minimum.area):
         reason = "The data, or the metric between the boundary's heights, is not finite."
         return _result(refinement, "failed", "stall", reason)
+    return _not_found(refinement)
+
+
+def _not_found(refinement: Refinement) -> SplineSurface:
     reason = "No surface of least area was found within the budget."
+    if refinement.pullback.depends_on_height:
+        reason += (
+            " There may be none: in a metric that varies with height, a film can collapse."
+        )
     return _result(refinement, "failed", "budget", reason)
 
 
