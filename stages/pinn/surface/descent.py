@@ -133,6 +133,7 @@ def _batches(setting: Setting, ansatz: Ansatz, run: Run) -> Iterator[_Batch]:
             yield _Batch(ansatz.inputs(points).converted(setting.tensor), *rest)
 
 
+@torch.enable_grad()
 def _gradient(
     setting: Setting, ansatz: Ansatz, parameters: Tensor, batch: _Batch
 ) -> tuple[Tensor, Tensor]:
