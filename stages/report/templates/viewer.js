@@ -5,7 +5,7 @@ const canvas = document.getElementById("viewer");
 const chooser = document.getElementById("viewer-choice");
 const context = canvas.getContext("2d");
 const scratch = document.createElement("canvas");
-const INK = "#1f1f24", GRID = "#ccccd4", PALE = [199, 204, 214], LEGEND_ROOM = 130;
+const INK = "#1f1f24", GRID = "#ccccd4", PALE = [199, 204, 214], LEGEND_SIZE = 12;
 const models = JSON.parse(document.getElementById("models").textContent).map(unpackModel);
 let model, azimuth, elevation, zoom, settling;
 
@@ -55,7 +55,7 @@ function dot(row, vectors, at = 0) {
 // Gives x, y and depth, in units of 1 / density CSS pixels.
 function projection(density) {
   const [right, up, toward] = basis();
-  const width = canvas.clientWidth - LEGEND_ROOM, height = canvas.clientHeight;
+  const width = canvas.clientWidth - legendRoom(), height = canvas.clientHeight;
   const scale = 0.44 * zoom * Math.min(width, height) * density;
   return (points, at = 0) => [
     (width * density) / 2 + scale * dot(right, points, at),
@@ -172,13 +172,19 @@ function drawLabels() {
   });
 }
 
+// The width of the colour bar with its margins and its longest label, in CSS pixels.
+function legendRoom() {
+  context.font = `${LEGEND_SIZE}px sans-serif`;
+  return 70 + Math.max(60, ...model.legend.ticks.map(([text]) => context.measureText(text).width));
+}
+
 function drawLegend() {
-  const x = canvas.clientWidth - LEGEND_ROOM + 40, bottom = canvas.clientHeight / 2 + 127;
+  const x = canvas.clientWidth - legendRoom() + 40, bottom = canvas.clientHeight / 2 + 127;
   for (let shade = 0; shade < 255; shade++) {
     context.fillStyle = `rgb(${model.palette.slice(3 * shade, 3 * shade + 3).join()})`;
     context.fillRect(x, bottom - shade - 1, 16, 2);
   }
-  for (const [text, share] of model.legend.ticks) write(text, x + 22, bottom - 254 * share, 12, "left");
+  for (const [text, share] of model.legend.ticks) write(text, x + 22, bottom - 254 * share, LEGEND_SIZE, "left");
   write(model.legend.title, x + 16, bottom - 280, 13);
 }
 
