@@ -43,7 +43,7 @@ def surface_section(
     """`networks` is by seed, with None for one whose job failed. `tolerances` is by method."""
     solutions = [baseline, *networks.values()]
     if delivery is None:
-        return _undelivered([solution for solution in solutions if solution])
+        return _undelivered([solution for solution in solutions if solution], baseline)
     problem, errors = delivery.problem, Errors(delivery)
     entries = method_entries(delivery, baseline, networks, errors, probes)
     values, disputes = delivered_entry(delivery, solutions, entries, errors, probes, tolerances)
@@ -63,14 +63,19 @@ def surface_section(
     return Section("surface", values, rows, tuple(table for table in tables if table.rows), notes)
 
 
-def _undelivered(solutions: Sequence[Any]) -> Section:
-    for solution in solutions:
-        if solution.status == "no_solution":
-            return unsolvable(solution.reason)
-    if any(solution.status != "failed" for solution in solutions):
-        return unsolvable("The minimal surface leaves the stated domain of the metric.")
-    reasons = dict.fromkeys(solution.reason for solution in solutions)
-    return unsolvable(" ".join(["No method could give a surface.", *reasons]), "failed")
+def _undelivered(solutions: Sequence[Any], baseline: "SplineSurface | None") -> Section:
+    """Where the area has saddles, losing one film doesn't show that no graph exists."""
+    proofs = [solution.reason for solution in solutions if solution.status == "no_solution"]
+    if not proofs and any(solution.status != "failed" for solution in solutions):
+        proofs = ["The minimal surface leaves the stated domain of the metric."]
+    if proofs and not (baseline and baseline.has_saddle):
+        return unsolvable(proofs[0])
+    reasons = [solution.reason for solution in solutions if solution.status == "failed"]
+    if proofs and not reasons:
+        reasons = [f"{proofs[0]} But the equation has an unstable graph as another solution."]
+    return unsolvable(
+        " ".join(["No method could give a surface.", *dict.fromkeys(reasons)]), "failed"
+    )
 
 
 def _probe_table(delivery: Delivery, probes: Array, values: Entry) -> Table:

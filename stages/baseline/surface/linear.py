@@ -47,8 +47,19 @@ class BandedCholesky:
         step[self.free] = self.inverse(hessian)(load[self.free])
         return step
 
-    def inverse(self, hessian: Array) -> Callable[[Array], Array]:
-        """The inverse of the matrix, as a map of the free coefficients."""
+    def solve_indefinite(self, hessian: Array, load: Array) -> Array:
+        """By LU factors, for a matrix of any signature."""
+        band, reach = self._band(hessian), self.width - 1
+        above = [np.roll(band[offset], offset) for offset in range(reach, 0, -1)]
+        step, right = np.zeros_like(load), np.empty(self.numbers.size)
+        right[self.numbers] = load[self.free]
+        both = np.vstack([*above, band])
+        solution = linalg.solve_banded((reach, reach), both, right, check_finite=False)
+        step[self.free] = solution[self.numbers]
+        return step
+
+    def _band(self, hessian: Array) -> Array:
+        """The lower triangle, by diagonals."""
         self.work += (
             self.numbers.size * self.width**2 / _FLOPS_A_VISIT + _SETUP_VISITS * hessian[0, 0].size
         )
@@ -61,7 +72,11 @@ class BandedCholesky:
             entries += term
         band = np.zeros((self.width, self.numbers.size), order="F")
         band[self.places] = entries[self.lower]
-        factor = linalg.cholesky_banded(band, True, lower=True, check_finite=False)
+        return band
+
+    def inverse(self, hessian: Array) -> Callable[[Array], Array]:
+        """The inverse of the matrix, as a map of the free coefficients."""
+        factor = linalg.cholesky_banded(self._band(hessian), True, lower=True, check_finite=False)
 
         def apply(load: Array) -> Array:
             right = np.empty(self.numbers.size)

@@ -45,6 +45,7 @@ class Minimum:
 
     `strained` marks, for each axis, the cells that stopped the iteration early. If the heights
     `ran_away`, `overload` is the share by which the source's work exceeded the area that it cost.
+    `convex` says that no step met an indefinite Hessian.
     """
 
     coefficients: Array
@@ -55,6 +56,7 @@ class Minimum:
     work: float
     ran_away: bool
     overload: float
+    convex: bool
     strained: list[Mask]
 
     @property
@@ -72,10 +74,11 @@ def minimize(energy: Energy, start: Array, goal: Goal) -> Minimum:
     bearable = [np.maximum(1.5 * strain, most) for strain in energy.strains(state)]
     strained = [np.zeros(len(limit), dtype=bool) for limit in bearable]
     sizes: list[float] = []
-    last = np.zeros_like(start)
+    last, convex = np.zeros_like(start), True
     while len(sizes) < _MOST_STEPS and solver.work < goal.work and state.area < ceiling:
         gradient = energy.gradient(state)
         step, damped = _descent(solver, energy.hessian(state, dual), -gradient)
+        convex &= not damped
         if step is None or (damped and -np.vdot(gradient, step) <= state.noise):
             break  # The second is a saddle, which no damped step leaves.
         # A step that flattens a thin fin is short, but shows in the share of the area it saves.
@@ -111,6 +114,7 @@ def minimize(energy: Energy, start: Array, goal: Goal) -> Minimum:
         solver.work,
         ran_away,
         overload,
+        convex,
         strained,
     )
 

@@ -16,7 +16,7 @@ from stages.baseline.surface.hidden import domain_width, resolve
 from stages.baseline.surface.newton import Goal, Minimum, minimize
 from stages.baseline.surface.patches import find_patches, folded
 from stages.baseline.surface.results import Level
-from stages.baseline.surface.stability import descend, unstable_mode
+from stages.baseline.surface.stability import descend, leads_to_saddle, unstable_mode
 from stages.baseline.surface.survey import GREEN, Survey
 from stages.baseline.surface.wires import follow_wires
 from stages.numerics.walls import Walls
@@ -61,7 +61,10 @@ class Request:
 
 
 class Refinement:
-    """Holds the latest grid and its solution, as heights above `offset`."""
+    """Holds the latest grid and its solution, as heights above `offset`.
+
+    `convex` holds until the energy is seen to curve downward somewhere.
+    """
 
     def __init__(self, problem: SurfaceProblem, walls: Walls, request: Request) -> None:
         self.problem, self.request = problem, request
@@ -85,7 +88,7 @@ class Refinement:
         self.gaps: dict[Face, list[Gap]] = {face: [] for face in self.shapes}
         self.suspect: list[Face] = []
         self.levels: list[Level] = []
-        self.stable = True
+        self.stable = self.convex = True
         self.splines: list[local_errors.Spline] = []
         self.work, self.remainder, self.rest = 0.0, np.inf, self.coefficients
 
@@ -114,6 +117,15 @@ class Refinement:
         least = _UNRESOLVED * max(self.accuracy.attainable, self.request.tolerance * spread)
         beside_kinks = max(least, _RESOLVED * spread)
         return self.hidden.smooth_size > np.where(self.hidden.singular, beside_kinks, least)
+
+    def has_saddle(self) -> bool:
+        """Whether the first grid has an unstable solution near the data's harmonic span."""
+        if self.convex:
+            return False
+        axes = first_grid(self.pullback.chart, depends_on_height=True)
+        energy = Energy(self.pullback, axes, self.offset, self.data.source_values(axes, 0))
+        start = self.data.with_walls(axes, self.offset, np.zeros([axis.size for axis in axes]))
+        return leads_to_saddle(energy, start)
 
     def solve_on(self, axes: Axes) -> Minimum | None:
         """Go on to this grid, with knots added at features and along wires.
@@ -163,6 +175,7 @@ class Refinement:
             goal = Goal(error, self.request.work - self.work)
             minimum = minimize(energy, start, goal)
             self.work += minimum.work
+            self.convex &= minimum.convex or not self.pullback.depends_on_height
             coarse, coefficients = axes, minimum.coefficients
             affordable = self.work < self.request.work
             if affordable and (finer := halve(axes, minimum.strained)):
@@ -172,6 +185,7 @@ class Refinement:
                 return energy, minimum
             mode = unstable_mode(energy, coefficients)
             self.stable, descents = mode is None, descents + 1
+            self.convex &= self.stable
             if mode is None or not affordable or descents > _MOST_DESCENTS:
                 return energy, minimum
             if (lower := descend(energy, coefficients, mode)) is None:

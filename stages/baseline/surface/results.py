@@ -71,7 +71,8 @@ class SplineSurface:
     estimates are None. `cell_errors` estimates the largest error in each cell of the knots, and
     `max_error_estimate` is the largest of them. `stable` says whether the second variation is
     positive. `may_not_exist` marks a `tolerance_not_met` under which the surface may have left its
-    boundary. Results of format 1 record none of these four.
+    boundary. `has_saddle` says that the equation was seen to have an unstable solution, whatever
+    became of the film. Results of format 1 record none of these five.
     """
 
     chart: Chart
@@ -89,6 +90,7 @@ class SplineSurface:
     stable: bool | None = None
     cell_errors: Array | None = None
     may_not_exist: bool = False
+    has_saddle: bool | None = None
 
     @property
     def domain(self) -> Domain:

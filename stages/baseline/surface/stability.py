@@ -13,7 +13,7 @@ from scipy.linalg import LinAlgError
 from scipy.sparse.linalg import lobpcg
 
 from stages.baseline.surface.basis import jet, moments
-from stages.baseline.surface.energy import Energy
+from stages.baseline.surface.energy import Energy, State
 from stages.baseline.surface.linear import BandedCholesky, Solver, choose_solver
 from stages.baseline.surface.preconditioner import preconditioner
 from stages.problem.arrays import Array
@@ -24,6 +24,8 @@ _ITERATIONS = 20
 _SHIFTS = 4.0 ** np.arange(-4, 20)
 # Steps off a saddle are tried from the size of the domain down to a millionth of it.
 _STEP_SIZES = 0.5 ** np.arange(20, -1, -1)
+# Newton's method doubles its digits at each step, once it converges at all.
+_SADDLE_STEPS = 12
 
 
 def unstable_mode(energy: Energy, coefficients: Array) -> Array | None:
@@ -32,7 +34,7 @@ def unstable_mode(energy: Energy, coefficients: Array) -> Array | None:
         return None  # The energy is convex.
     axes, d = energy.axes, energy.dimension
     state = energy.state(coefficients)
-    hessian = energy.hessian(state, [component / state.density for component in state.normal])
+    hessian = _second_variation(energy, state)
     if _is_definite_everywhere(hessian):
         return None
     norm = np.zeros_like(hessian)
@@ -63,6 +65,45 @@ def unstable_mode(energy: Energy, coefficients: Array) -> Array | None:
         )
     mode[free] = vectors.reshape(shape) / vectors.flat[np.abs(vectors).argmax()]
     return mode if values[0] < 0 else None
+
+
+def leads_to_saddle(energy: Energy, start: Array) -> bool:
+    """Whether Newton's method for the equation, not for a minimum, finds an unstable solution.
+
+    It starts from the harmonic span of `start`'s boundary, on a grid small enough to factorise.
+    """
+    solver = choose_solver(energy.axes, convex=False)
+    if not isinstance(solver, BandedCholesky):
+        return False
+    coefficients, before = _harmonic(solver, energy, start), np.inf
+    for _ in range(_SADDLE_STEPS):
+        state = energy.state(coefficients)
+        gradient = energy.gradient(state)
+        try:
+            step = solver.solve_indefinite(_second_variation(energy, state), -gradient)
+        except LinAlgError:
+            return False
+        if abs(np.vdot(gradient, step)) <= state.noise:
+            return unstable_mode(energy, coefficients) is not None
+        size = energy.rms(energy.values(step))
+        if not size < before:  # It has left the range in which it converges.
+            return False
+        coefficients, before = coefficients + step, size
+    return False
+
+
+def _harmonic(solver: BandedCholesky, energy: Energy, coefficients: Array) -> Array:
+    """The spline with the same boundary whose gradient is least, in the metric at this one."""
+    axes, d, state = energy.axes, energy.dimension, energy.state(coefficients)
+    form = np.zeros((d, d, *energy.weights.shape))
+    for a in range(d):
+        form[a, a] = energy.weights * state.form[a, a] / np.sqrt(state.form[d, d])
+    pull = moments(axes, np.einsum("ab...,b...->a...", form, jet(axes, coefficients, d)))
+    return coefficients - solver.solve_indefinite(form, pull)
+
+
+def _second_variation(energy: Energy, state: State) -> Array:
+    return energy.hessian(state, [component / state.density for component in state.normal])
 
 
 def _is_definite_everywhere(hessian: Array) -> bool:

@@ -60,7 +60,11 @@ def _on_last_grid(refinement: Refinement, stop: Stop, cause: str) -> SplineSurfa
 def _detached(refinement: Refinement, gap: Gap) -> SplineSurface:
     leaves = _leaves(refinement, gap)
     reason = f"No graph attains the data: the surface turns vertical and {leaves}."
-    return _result(refinement, "no_solution", "stall", reason)
+    surface = _result(refinement, "no_solution", "stall", reason)
+    if not surface.has_saddle:
+        return surface
+    reason = f"Only an unstable graph attains the data: a film turns vertical and {leaves}."
+    return replace(surface, status="failed", reason=reason)
 
 
 def _leaves(refinement: Refinement, gap: Gap) -> str:
@@ -107,9 +111,7 @@ def _without_minimum(refinement: Refinement, minimum: Minimum) -> SplineSurface:
 def _not_found(refinement: Refinement) -> SplineSurface:
     reason = "No surface of least area was found within the budget."
     if refinement.pullback.depends_on_height:
-        reason += (
-            " There may be none: in a metric that varies with height, a film can collapse."
-        )
+        reason += " There may be none: in a metric that varies with height, a film can collapse."
     return _result(refinement, "failed", "budget", reason)
 
 
@@ -150,4 +152,5 @@ def _result(refinement: Refinement, status: Status, stop: Stop, reason: str) -> 
         max_error_estimate=None if errors is None else max(float(errors.max()), refinement.error),
         cell_errors=errors,
         stable=refinement.stable if found or not refinement.stable else None,
+        has_saddle=refinement.has_saddle(),
     )

@@ -93,18 +93,21 @@ def _spanned(
 
 
 def _solve(setting: Setting, inherited: float) -> _Solution:
-    """Trains, and again from lower down for as long as that ends on a saddle."""
-    training = setting.training
+    """Trains, and again from lower down for as long as that ends on a saddle.
+
+    A saddle is a solution too, so it is kept if the way down leads to none.
+    """
+    training, saddle = setting.training, None
     for escapes in count():
         setting.training = training
         solution = _converge(setting, inherited)
         if solution.detached or not math.isfinite(solution.best.error):
-            break
+            return saddle or solution
         found = solution.stability or stability(setting, solution.best.ansatz)
         if found.stable:
             return replace(solution, stability=found)
         objection = _UNSURE if found.stable is None else _SADDLE
-        solution = replace(solution, stability=found, objection=objection)
+        solution = saddle = replace(solution, stability=found, objection=objection)
         if escapes == _ESCAPES or is_prescribed(setting) or not _descended(setting, found):
             break
     return solution

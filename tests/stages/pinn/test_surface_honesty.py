@@ -1,5 +1,7 @@
 """The surface PINN's estimates and statuses: narrow features, saddles and detachment."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import sympy
@@ -9,6 +11,7 @@ from sympy import exp, log, pi, sin, sqrt, tanh
 from stages.numerics.compiled import compile_formulas
 from stages.numerics.sampling import interior_points
 from stages.numerics.walls import span
+from stages.pinn.surface.descent import descents
 from stages.pinn.surface.setting import Setting
 from stages.pinn.surface.stability import stability
 from stages.pinn.surface.train import train_surface
@@ -189,3 +192,10 @@ def test_descent_stays_on_its_side_of_the_metrics_pole():
 def test_estimates_are_at_least_half_the_error(name):
     for _, rms, largest in ratios((CALIBRATION | HELD_OUT)[name], seeds=[3]):
         assert 0.5 < rms < 20 and 0.5 < largest < 20
+
+
+def test_descent_runs_where_a_fit_has_switched_gradients_off():
+    setting = setting_of(film(cube(1), source=1))
+    setting.training = replace(setting.training, steps=20)
+    with torch.no_grad():
+        assert np.isfinite(next(descents(setting)).error)
