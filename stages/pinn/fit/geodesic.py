@@ -48,21 +48,22 @@ def fit_geodesic(fit: GeodesicFit, training: Training, seed: int) -> Fitted:
     values, histories, stopped = rough.admit(scope.guesses)
     if stopped is not None and (not histories or guessed.solution.out_of_steps):
         raise _unreached(rough.observations, stopped)
-    first = track.regression.settle(values) if stopped is None else None
+    ratios = medians(abs(rough.observations.values / rough.curve(guessed)))
+    like_degrees = (abs(np.log(ratios / _DEGREES)) < np.log(_GUESSED_WITHIN))[_angles(fit)].any()
+    # Degrees taken for radians call for curves of many turns, which are costly to train accurately.
+    first = track.regression.settle(values) if stopped is None and not like_degrees else None
 
     def concluded(track: Track, minimum: Minimum, rival: Array | None = None) -> Fitted:
         everything, cause = track.read(fit.observations), track.why_poor(minimum)
         return conclude(track.regression, minimum, everything, seed, histories, rival, cause)
 
-    ratios = medians(abs(rough.observations.values / rough.curve(guessed)))
-    like_degrees = (abs(np.log(ratios / _DEGREES)) < np.log(_GUESSED_WITHIN))[_angles(fit)].any()
-    if first and not (like_degrees or track.may_skip_turns(first)):
+    if first and not track.may_skip_turns(first):
         fitted = concluded(track, first)
         if not in_doubt(fitted, first):
             return fitted
 
     rough = rough.within(_MORE_STEPS * guessed.solution.steps + _SPARE_STEPS)
-    own = first and rough.regression.settle(first.values)
+    own = rough.regression.settle(first.values if first else values) if stopped is None else None
     minima = [minimum for minimum in (own, *_other_minima(rough)) if minimum]
     best, rival = best_and_rival(rough.regression, minima, rough.cost) if minima else (None, None)
 
@@ -70,7 +71,7 @@ def fit_geodesic(fit: GeodesicFit, training: Training, seed: int) -> Fitted:
         converted = track.in_degrees(reading[0])
         if minimum := converted.regression.settle(reading[1]):
             return replace(concluded(converted, minimum), status="poor_fit", degrees=reading[0])
-    final = first if best is own else best and track.regression.settle(best.values)
+    final = first if first and best is own else best and track.regression.settle(best.values)
     if final is None:
         last = len(rough.observations.inputs) - 1
         raise _unreached(rough.observations, last if stopped is None else stopped)

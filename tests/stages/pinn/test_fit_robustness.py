@@ -131,3 +131,19 @@ def test_gaussian_noise_seldom_has_outliers(rows):
             for noise in generator.normal(size=(100, rows, 1))
         ]
     assert sum(found) <= 1
+
+
+@pytest.mark.slow
+def test_a_great_circle_with_both_angles_in_degrees():
+    taus, speed = np.linspace(0, 5, 7)[1:], np.hypot(0.3, 0.5)
+    along, across = np.cos(speed * taus), np.sin(speed * taus) / speed
+    angles = np.column_stack([np.arccos(-0.3 * across), np.arctan2(0.5 * across, along)])
+    angles += 0.003 * np.random.default_rng(0).standard_normal(angles.shape)
+    sphere = sympy.diag(1, sympy.sin(r) ** 2).as_immutable()
+    metric = Metric((r, phi), sphere, (r, sympy.pi - r), (None, 2 * np.pi))
+    start, velocity = tuple(sympy.Tuple(sympy.pi / 2, 0)), tuple(sympy.Tuple(a, 0.5))
+    seen = Observations(taus[:, None], np.degrees(angles))
+    fit = GeodesicFit(metric, start, velocity, (unknown(a, 0.2),), seen)
+    fitted = fit_geodesic(fit, Training(1e-8), 1)
+    assert (fitted.status, fitted.degrees) == ("poor_fit", (0, 1))
+    assert fitted.values["a"] == pytest.approx(0.3, abs=0.01)
