@@ -104,7 +104,8 @@ def where_not_finite(formula: sympy.Expr, coordinates: Coordinates, region: Regi
             values = value_at(np.array(path))
             diverges = ~np.isfinite(values).all(axis=0) | (unbounded & _grows(values, typical))
             if diverges.any():
-                return zeros[diverges][0]
+                pole = zeros[diverges][0]  # One at 0 is approached, and never reached.
+                return np.where(np.abs(pole) < np.spacing(region.widths), 0.0, pole)
     if poles or _may_be_unbounded(formula, coordinates, region.boxes(0)).any():
         samples = region.samples_of(coordinates, [formula])
     finite = np.isfinite(value_at(samples))

@@ -12,7 +12,9 @@ from stages.baseline.surface.grids import first_grid
 from stages.baseline.surface.preconditioner import _nearest_factors, _spherical_inverse
 from stages.baseline.surface.results import Chart
 from stages.baseline.surface.solve import solve_surface
-from tests.stages.baseline.films import ball, cube, film, u, z
+from stages.geometry.checks.surfaces import check_surface
+from stages.problem.errors import InputError
+from tests.stages.baseline.films import ball, cube, film, norm, u, x, z
 
 
 @pytest.mark.parametrize(("tolerance", "status"), [(1e-3, "ok"), (1e-7, "tolerance_not_met")])
@@ -59,3 +61,16 @@ def test_the_separable_inverse_is_exact_for_a_balls_laplacian():
     image = moments(axes, np.einsum("ab...,b...->a...", hessian, jet(axes, spline, 3)))
     inverse = _spherical_inverse(_nearest_factors(axes, hessian, spherical=True))
     assert inverse(image[free]) == pytest.approx(spline[free], abs=1e-6)
+
+
+def test_data_that_is_even_about_the_seam_of_a_disk_is_resolved_there():
+    surface = solve_surface(film(ball(2, 1), x**1000 / 10**8), 1e-7)
+    mean = float(sympy.binomial(1000, 500) / 2**1000) / 1e8
+    center = np.zeros((1, 2))
+    assert surface.status == "ok"
+    assert abs(surface(center) - mean) <= 3 * surface.error_estimates(center) < 1e-14
+
+
+def test_a_pole_of_the_source_at_the_center_is_named_so():
+    with pytest.raises(InputError, match=r"at x = 0, y = 0$"):
+        check_surface(film(ball(2, 1), source=1 / norm(2)), None)
