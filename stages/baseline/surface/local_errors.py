@@ -57,6 +57,24 @@ def boundary_misfits(data: Data, spline: Spline) -> Array:
     return result
 
 
+def pole_misfits(spline: Spline) -> Array:
+    """How far the spline is from having one value at a ball's center, and along its polar axis.
+
+    Each is a face of the cube of parameters, on which the later parameters don't move the point.
+    """
+    axes = spline[0]
+    result = np.zeros([axis.cells for axis in axes])
+    inside = [axis.rule[0] for axis in axes]
+    for index, axis in enumerate(axes[:-1] if axes[-1].periodic else ()):
+        for side in {0, 1} - set(axis.walls):
+            nodes = [*inside[:index], np.array([float(side)]), *inside[index + 1 :]]
+            values, angles = _values(spline, nodes), tuple(range(index + 1, len(axes)))
+            misfit = values - np.median(values, axis=angles, keepdims=True)
+            layer = (slice(None),) * index + ([-side],)
+            result[layer] = np.fmax(result[layer], cell_maxima(axes, nodes, misfit))
+    return result
+
+
 def inherited_errors(axes: Axes, rms: float, largest: float) -> Array:
     """What errors of that RMS and largest size on the faces of a box become inside it.
 

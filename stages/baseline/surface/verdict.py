@@ -119,6 +119,7 @@ def _cell_errors(refinement: Refinement) -> Array:
     axes, request = refinement.axes, refinement.request
     heights = refinement.coefficients + refinement.offset
     misfits = local_errors.boundary_misfits(refinement.data, (axes, heights))
+    misfits += local_errors.pole_misfits((axes, heights))
     unfinished = local_errors.spline_maxima((axes, refinement.rest))
     known = local_errors.widened(axes, misfits + unfinished + refinement.hidden.cell_errors(axes))
     errors = known + local_errors.convergence_errors(refinement.splines)

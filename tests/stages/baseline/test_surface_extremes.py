@@ -9,6 +9,7 @@ from stages.baseline.surface.basis import jet, moments, outer
 from stages.baseline.surface.chart import pull_back
 from stages.baseline.surface.energy import Energy
 from stages.baseline.surface.grids import first_grid
+from stages.baseline.surface.local_errors import pole_misfits
 from stages.baseline.surface.preconditioner import _nearest_factors, _spherical_inverse
 from stages.baseline.surface.results import Chart
 from stages.baseline.surface.solve import solve_surface
@@ -74,3 +75,13 @@ def test_data_that_is_even_about_the_seam_of_a_disk_is_resolved_there():
 def test_a_pole_of_the_source_at_the_center_is_named_so():
     with pytest.raises(InputError, match=r"at x = 0, y = 0$"):
         check_surface(film(ball(2, 1), source=1 / norm(2)), None)
+
+
+def test_a_spline_with_many_values_at_the_center_errs_by_their_spread():
+    axes = first_grid(Chart(ball(2, 1), (False, False)), False)
+    coefficients = np.zeros([axis.size for axis in axes])
+    coefficients[0] = (-1.0) ** np.arange(axes[1].size)
+    misfits = pole_misfits((axes, coefficients))
+    assert misfits[0].min() > 0.1
+    assert not misfits[1:].any()
+    assert pole_misfits((axes, np.abs(coefficients))).max() < 1e-14
