@@ -9,6 +9,7 @@ from stages.metrics.fit import fit_section
 from stages.metrics.results import Section, Table
 from stages.pinn.fit.results import Fitted
 from stages.pinn.results import history_of
+from stages.problem.fitting import Observations
 from stages.report.figures import FIGURES, table_figures
 from stages.report.glossary import CAPTIONS
 from stages.report.losses import FIGURES as LOSS_FIGURES
@@ -66,5 +67,5 @@ def test_a_fit_has_a_figure_of_the_losses_that_are_not_zero():
     history = history_of([(step, 1, 1, 0, 0, 10.0**-step) for step in range(6)])
     column = np.ones((3, 1))
     fitted = Fitted("ok", {"k": 1.0}, {}, {}, (), column, np.ones(1), 1, 5, history)
-    section = fit_section(fitted, SimpleNamespace(inputs=column, values=column), ("x",), ("u",))
+    section = fit_section(fitted, Observations(column, column), ("x",), ("u",))
     assert np.corrcoef(*marks(table_figures([section])["figures/fit-losses.png"]))[0, 1] > 0.999
