@@ -18,6 +18,12 @@ EXAMPLES = PROJECT / "data" / "examples"
 SLOW_EXAMPLES = ("scherk-epochs", "wire-weights")
 
 
+def pytest_itemcollected(item):
+    """A test that looks at the default run or the examples waits minutes for them."""
+    if {"default_run", "example_runs"} & set(item.fixturenames):
+        item.add_marker(pytest.mark.slow)
+
+
 class Command:
     """`python run_all.py`, in a folder."""
 

@@ -22,6 +22,7 @@ def run(*arguments, **options):
     return done.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["wheel", "git"])
 def test_the_installed_command_runs_in_an_empty_folder(tmp_path, way):
     source, home, empty = tmp_path / "source", tmp_path / "venv", tmp_path / "empty"

@@ -23,6 +23,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
 
 
+@pytest.mark.slow
 def test_the_tutorial(command, tmp_path):
     for name, text in zip(("bowl.toml", "film.toml"), blocks("tutorial.md", "toml"), strict=True):
         write(tmp_path, name, text)
@@ -36,6 +37,7 @@ def test_the_tutorial(command, tmp_path):
     assert numbers(command.results("film"))["surface"]["status"] == "ok"
 
 
+@pytest.mark.slow
 def test_the_python_example(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (example,) = blocks("python.md", "python")

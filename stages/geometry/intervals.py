@@ -131,6 +131,7 @@ _FUNCTIONS: dict[str, Callable[..., Interval]] = {
     "atanh": lambda x: iv.ln((1 + x) / (1 - x)) / 2,
     "erf": _erf,
     "Abs": abs,
+    "Seam": lambda x: x,
     "sign": lambda x: iv.mpf(_sign(x)),
     "Heaviside": lambda x, _: iv.mpf(_sign(x) + 1) / 2,
     "Max": lambda *xs: iv.mpf([max(x.a for x in xs), max(x.b for x in xs)]),

@@ -14,7 +14,6 @@ from stages.geometry.kinks import kinks
 from stages.geometry.tensors import Tensors
 from stages.problem.arrays import Array
 from stages.problem.evaluable.patches import rebuilt
-from stages.problem.evaluable.seams import Seam
 from stages.problem.geodesics import Metric
 
 _BUDGET = BUDGET // 40  # Enough for a space whose curvature has a short formula.
@@ -62,9 +61,7 @@ def _exactly_at(metric: Metric, point: Array) -> float | None:
 def _cases_taken(node: sympy.Basic, arithmetic: Intervals) -> sympy.Basic:
     """Each Piecewise as the case that holds at the point. Raises ArithmeticError on a border."""
     if isinstance(node, sympy.Piecewise):
-        cases = (
-            value for value, when in node.args if arithmetic.holds(when.replace(Seam, sympy.Id))
-        )
+        cases = (value for value, when in node.args if arithmetic.holds(when))
         return _cases_taken(next(cases), arithmetic)
     arguments = tuple(_cases_taken(argument, arithmetic) for argument in node.args)
     return node if arguments == node.args else rebuilt(node, arguments)

@@ -41,6 +41,7 @@ def cone(tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_an_unchanged_study_runs_nothing_and_touches_nothing(command, tmp_path):
     write(tmp_path, "cone.toml", CONE)
     assert stages(ran(command("cone.toml"))) == set(STAGES)
@@ -50,6 +51,7 @@ def test_an_unchanged_study_runs_nothing_and_touches_nothing(command, tmp_path):
     assert stamps(command.results("cone")) | stamps(tmp_path / "paraview_states") == before
 
 
+@pytest.mark.slow
 def test_a_setting_reruns_only_what_depends_on_it(cone):
     assert stages(cone({"sphere.radius": 0.25}).computed) == {"baseline", "mesh", "metrics"}
     assert "baseline/geodesic" not in cone({"sphere.directions": None}).computed
@@ -76,11 +78,13 @@ def test_after_one_stage_nothing_from_older_settings_is_left(cone):
     assert stages(cone({"sphere.radius": 0.25}).computed) == {"mesh", "metrics"}
 
 
+@pytest.mark.slow
 def test_the_report_stage_makes_the_files_that_its_states_read(tmp_path):
     folder = pipeline.run(SLAB, tmp_path, stage="report").folder
     assert (folder / "vtk" / "slices.pvd").exists() and len(list(folder.rglob("*.vti"))) == 4
 
 
+@pytest.mark.slow
 def test_a_fit_follows_the_numbers_in_its_file_and_not_their_layout(tmp_path):
     def run(text):
         write(tmp_path, "heights.csv", text)
@@ -119,6 +123,7 @@ def test_results_in_a_newer_format_are_neither_read_nor_overwritten(tmp_path):
     assert stamps(folder) == before
 
 
+@pytest.mark.slow
 def test_a_dry_run_names_the_reason_and_writes_nothing(command, cone, tmp_path):
     before = stamps(tmp_path)
     said = command("cone.toml", "--dry-run", "--set", "sphere.radius=0.25").stdout
@@ -129,6 +134,7 @@ def test_a_dry_run_names_the_reason_and_writes_nothing(command, cone, tmp_path):
     assert stamps(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_code_reruns_what_imports_it_but_comments_do_not(tmp_path):
     copy = tmp_path / "checkout"
     for name in ("pipeline", "stages"):
@@ -149,6 +155,7 @@ def test_code_reruns_what_imports_it_but_comments_do_not(tmp_path):
     assert ran(command("saddle.toml")) == {"metrics/surface"}
 
 
+@pytest.mark.slow
 def test_after_any_edits_the_outputs_equal_a_cold_runs(tmp_path):
     choices = {
         "parameters.k": [0.8, 0.5],
@@ -195,6 +202,7 @@ def test_a_damaged_artifact_is_rebuilt(cone, damage):
     assert path.read_bytes() == whole
 
 
+@pytest.mark.slow
 def test_the_users_files_are_never_lost(command, tmp_path):
     write(tmp_path, "saddle.toml", SADDLE)
     command("saddle.toml")
@@ -210,6 +218,7 @@ def test_the_users_files_are_never_lost(command, tmp_path):
     assert mine.read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_a_second_file_with_the_same_stem_is_asked_for_a_name(command, tmp_path):
     first, second = (write(tmp_path / folder, "film.toml", SADDLE) for folder in "ab")
     command(first, "--stage", "metrics")

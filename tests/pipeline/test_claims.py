@@ -54,6 +54,7 @@ def test_another_studys_results_are_replaced_only_when_asked(run, studies, first
         run(studies[first], name="mine")
 
 
+@pytest.mark.slow
 def test_the_command_names_the_owner_and_takes_replace(command, studies):
     command("plane.toml", "--stage", "geometry")
     taking = ("half.toml", "--name", "plane", "--stage", "geometry")

@@ -66,6 +66,7 @@ def scheduler(folder, code=PROJECT):
             process.wait()
 
 
+@pytest.mark.slow
 def test_every_way_of_running_gives_the_same_files(command, tmp_path):
     study = write(tmp_path, "cone.toml", CONE)
     expected = contents(pipeline.run(study, tmp_path / "python", stage="metrics").folder)
@@ -81,6 +82,7 @@ def test_every_way_of_running_gives_the_same_files(command, tmp_path):
     assert not (tmp_path / "elsewhere" / "data").exists()
 
 
+@pytest.mark.slow
 def test_workers_on_other_code_are_refused(command, tmp_path):
     for name in ("pipeline", "stages"):
         shutil.copytree(PROJECT / name, tmp_path / "other" / name)
@@ -158,6 +160,7 @@ def test_sixteen_worker_processes_run_within_the_open_files_that_macos_allows(co
     assert descriptors < 128
 
 
+@pytest.mark.slow
 def test_a_script_needs_no_main_guard_and_keeps_its_settings(tmp_path):
     study = write(tmp_path, "cone.toml", CONE)
     script = """

@@ -32,12 +32,14 @@ def test_a_study_that_powershell_saved_is_the_study_that_was_shown(command, tmp_
     assert open_study(path).table == open_study("opening-question").table
 
 
+@pytest.mark.slow
 def test_an_override_goes_to_the_studies_that_have_its_section(command):
     done = command("--dry-run", "--set", "sphere.radius=0.5")
     assert "radial-4d" in done.stdout
     assert "sphere" in command("scherk", "--set", "sphere.radius=0.5", status=2).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "locale",
     [
@@ -57,6 +59,7 @@ def test_a_metric_alone_prints_its_tensors_and_a_pipe_keeps_their_greek(command,
     assert numbers(command.results("ball θ"))["geometry"]["einstein_constant"] in (1, "1")
 
 
+@pytest.mark.slow
 def test_a_cached_run_imports_no_solver(command, tmp_path):
     write(tmp_path, "saddle.toml", SADDLE.replace("enabled = false", "seeds = 1\ntolerance = 1e-3"))
     command("saddle.toml")
@@ -74,6 +77,7 @@ def test_a_cached_run_imports_no_solver(command, tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_progress_bars(tmp_path):
     write(tmp_path, "[bold]saddle.toml", SADDLE)
     ours, theirs = pty.openpty()

@@ -82,6 +82,7 @@ def test_paraview_is_given_the_state(view, opened, study, tmp_path, monkeypatch)
     assert arguments() == [f"--state={study.states / opened}.py"]
 
 
+@pytest.mark.slow
 @on_linux
 def test_without_paraview_or_opengl_the_command_exports_and_opens_the_report(command, tmp_path):
     arguments = program(tmp_path / "bin", "browser")

@@ -36,6 +36,7 @@ def living(processes):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [1, 2])
 def test_ctrl_c_ends_the_run_and_its_workers(command, tmp_path, workers):
     write(tmp_path, "cone.toml", CONE)
@@ -63,6 +64,7 @@ def test_ctrl_c_ends_the_run_and_its_workers(command, tmp_path, workers):
     assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
 
 
+@pytest.mark.slow
 def test_after_sigkill_at_random_moments_the_run_finishes_with_the_same_numbers(command, tmp_path):
     study = write(tmp_path, "cone.toml", CONE.replace("seeds = [1, 2]", "enabled = false"))
     generator, folder = random.Random(3), command.results("cone")
@@ -82,6 +84,7 @@ def test_after_sigkill_at_random_moments_the_run_finishes_with_the_same_numbers(
         }
 
 
+@pytest.mark.slow
 def test_old_results_are_marked_before_the_first_new_job_ends(command, tmp_path):
     study = write(tmp_path, "cone.toml", CONE.replace("[1, 2]", "1"))
     folder = pipeline.run(study, tmp_path, until="metrics").folder
@@ -95,6 +98,7 @@ def test_old_results_are_marked_before_the_first_new_job_ends(command, tmp_path)
         pipeline.load(folder)
 
 
+@pytest.mark.slow
 def test_a_killed_worker_loses_nothing(command, tmp_path):
     write(tmp_path, "cone.toml", CONE)
     process = command.start("cone.toml", *ADAM, "--set", "pinn.steps=300", "--stage", "metrics")
@@ -106,6 +110,7 @@ def test_a_killed_worker_loses_nothing(command, tmp_path):
     ] == [300, 300]
 
 
+@pytest.mark.slow
 def test_a_full_disk_gives_one_line_and_leaves_the_earlier_results_whole(command, tmp_path):
     write(tmp_path, "saddle.toml", SADDLE)
     command("saddle.toml", "--stage", "metrics")
@@ -127,6 +132,7 @@ def test_a_folder_that_cannot_be_written_gives_one_line(command, tmp_path):
     assert len(done.stderr.splitlines()) == 1 and "can't write /proc/metriscope" in done.stderr
 
 
+@pytest.mark.slow
 def test_two_runs_in_one_folder_take_turns(command, tmp_path):
     study = write(tmp_path, "saddle.toml", SADDLE)
     runs = [

@@ -84,3 +84,10 @@ def test_a_coordinate_that_diverges_like_a_root_of_a_logarithm_has_no_error_at_t
     found = geodesic("exp(-2x^2) dx^2 + dy^2", tmp_path, start=[0, 0], velocity=[1, 1], tau=3)
     assert found["status"] == "singular" and found["end_errors"][0] is None
     assert found["tau"] == pytest.approx(pi**0.5 / 2, abs=1e-9)
+
+
+@pytest.mark.parametrize("factor", ["2 + 1/cosh(x/0.004)^2", "2 + sin(norm(x, y))/norm(x, y)"])
+def test_a_rewritten_metric_with_no_point_given_is_judged(factor, tmp_path):
+    study = {"metric": {"coordinates": ["x", "y"], "line_element": f"({factor}) (dx^2 + dy^2)"}}
+    result = pipeline.run(study, tmp_path, until="metrics")
+    assert not result.errors and result.metrics["geometry"]["flat"] is False

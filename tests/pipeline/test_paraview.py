@@ -18,10 +18,13 @@ from tests.stages.report import samples
 
 PVPYTHON = os.getenv("METRISCOPE_PVPYTHON", "pvpython")
 
-pytestmark = pytest.mark.skipif(
-    not (shutil.which(PVPYTHON) and shutil.which("Xvfb")) and not os.getenv("CI"),
-    reason="needs ParaView's pvpython, and Xvfb",
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        not (shutil.which(PVPYTHON) and shutil.which("Xvfb")) and not os.getenv("CI"),
+        reason="needs ParaView's pvpython, and Xvfb",
+    ),
+]
 
 GALLERY = PROJECT / "paraview_states" / "gallery"
 PROBE = Path(__file__).with_name("paraview_probe.py")

@@ -107,7 +107,7 @@ def test_hostile_studies_are_refused_under_a_memory_cap(command, tmp_path):
         "directions": CONE.replace("directions = 24", "directions = 1_000_000_000"),
         "metric": CONE.replace('["r", "phi"]', many),
         "surface": SADDLE.replace('["x", "y"]', many),
-        "utf16": SADDLE.encode("utf-16"),
+        "utf16": SADDLE.encode("utf-16-le"),  # With no byte-order mark.
     }
     paths = [write(tmp_path, f"{name}.toml", text) for name, text in studies.items()]
     done = command(

@@ -116,6 +116,7 @@ def test_jumps_are_those_of_the_fitted_data(tmp_path):
     assert all(jump["size"] < 0.1 / 4 / 2 for jump in metrics["surface"]["jumps"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "changes",
     [
@@ -139,6 +140,7 @@ def test_no_solution_replaces_an_earlier_surface(command, tmp_path, changes):
         pipeline.load(folder).surface([0, 0])
 
 
+@pytest.mark.slow
 def test_exact_may_be_real_on_the_rim_only_up_to_rounding(tmp_path):
     catenoid, ring = "acosh(norm(x, y))", {"center": [0, 0], "radius": 2, "inner_radius": 1}
     study = {

@@ -34,6 +34,7 @@ def test_circles_grow_as_the_curvature_says(example_runs):
     assert list(folder.glob("figures/sweep*.png"))
 
 
+@pytest.mark.slow
 def test_members_share_jobs_and_a_new_value_computes_only_itself(tmp_path):
     first = sweep(tmp_path, CONE, **{"sphere.radius": [0.3, 0.5]})
     assert sum("pinn/seed-1" in job for job in first.computed) == 1
@@ -85,6 +86,7 @@ def test_a_sweep_tells_what_fell_short_and_times_a_shared_job_once(tmp_path):
         assert result.metrics["seconds"]["geometry"] == pytest.approx(member["seconds"]["geometry"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SLOW_EXAMPLES)
 def test_the_papers_experiments_with_fewer_epochs(tmp_path, name):
     study = tomllib.loads((EXAMPLES / f"{name}.toml").read_text(encoding="utf-8"))

@@ -84,6 +84,7 @@ def test_every_row_of_the_refinement_covers_its_error():
     assert errors[0] > 1e-3 and errors[-1] < 1e-9 * areas[-1]
 
 
+@pytest.mark.slow
 def test_sol_needs_patches_and_agrees_with_one_fine_rule():
     rays = ExponentialMap(SOL, np.zeros(3), TOLERANCE)
     directions, weights = whole_sphere(3).rule(160)

@@ -130,6 +130,7 @@ def test_a_wire_frame_keeps_every_edge_and_spans_each_face():
     assert surface(centers) == pytest.approx([0.6462, 1], abs=3e-3)
 
 
+@pytest.mark.slow
 def test_a_wire_frame_in_four_dimensions_reads_only_its_edges():
     plane, bump = x - 2 * y, sin(pi * x) * sin(pi * z)
     surface = solve_surface(film(cube(4), plane + bump, on="edges"), 1e-3)
@@ -194,6 +195,7 @@ def test_data_that_plunges_into_a_corner_is_attained(source, tolerance):
     assert surface(np.array([[1e-3, 1e-3]]))[0] == pytest.approx(-np.exp(-0.6), abs=0.03)
 
 
+@pytest.mark.slow
 def test_a_loose_tolerance_opens_no_gap():
     problem = film(cube(2), 0, 0.5, pieces={(0, 0): -0.3})
     assert solve_surface(problem, 3e-2).status == "ok"

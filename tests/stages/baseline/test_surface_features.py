@@ -72,6 +72,7 @@ def test_narrow_boundary_data_is_attained(domain, place, width, tolerance):
     assert surface(np.array([place])) == pytest.approx(place[0] / 10 + width, abs=width / 20)
 
 
+@pytest.mark.slow
 def test_a_narrow_peak_in_a_wire_is_followed():
     wire = {((1, 0), (2, 1)): 1e-3 * bump((0.3137,), 2e-4)}
     surface = solve_surface(film(cube(3), 0, pieces=wire, on="edges"), 1e-2)

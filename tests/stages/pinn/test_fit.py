@@ -95,6 +95,7 @@ def test_start_and_velocity_are_learnt_and_reported_as_lists():
     assert len(parameters["velocity"]["std"]) == 3
 
 
+@pytest.mark.slow
 def test_the_masses_std_is_calibrated_when_columns_differ_in_noise():
     noise = np.array([0.3, 0.02, 0.005])
     tracks = (observed_orbit(200, noise=noise, seed=seed) for seed in range(20))
@@ -123,6 +124,7 @@ def test_an_effect_lost_in_the_noise_is_undetermined():
     assert "noise" in fitted.undetermined["a"]
 
 
+@pytest.mark.slow
 def test_a_bound_holds_and_the_misfit_that_it_leaves_is_reported():
     fitted = fit_orbit(observed_orbit(200), unknown(a, 1.3, 1.05, 2))
     assert (fitted.values["a"], fitted.at_bounds) == (pytest.approx(1.05, abs=1e-14), ("a",))
@@ -140,6 +142,7 @@ def test_a_caps_source_and_rim_from_clean_heights():
     assert fitted.values == pytest.approx({"a": 1, "b": 4}, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_the_sources_std_is_calibrated():
     trials = [fit_cap(unknown(a, 0.65), d=1, noise=0.01, seed=seed) for seed in range(20)]
     assert_calibrated(trials, 0.5)

@@ -88,6 +88,7 @@ def assert_honest(name, surface, error):
     assert 1 / 3 < surface.error_estimate / error < (300 if name in OVERESTIMATED else 10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", EXACT)
 def test_exact_solutions_are_met_to_the_tolerance(name):
     problem, tolerance = EXACT[name]
@@ -103,6 +104,7 @@ def test_exact_solutions_are_met_to_the_tolerance(name):
         assert np.median(np.abs(residual)) < 1e-5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", COMPUTED)
 def test_singular_and_steep_surfaces_agree_with_the_baseline(name):
     problem, tolerance, inner_error = COMPUTED[name]
@@ -113,6 +115,7 @@ def test_singular_and_steep_surfaces_agree_with_the_baseline(name):
     assert_honest(name, surface, error_and_range(surface, baseline)[0])
 
 
+@pytest.mark.slow
 def test_the_steep_four_dimensional_example():
     surface = train_surface(film(cube(4), 2 * sin(10 * norm(4, HALF))), Training(3e-2), seed=1234)
     assert surface(np.array([[0.5] * 4, [0.25] * 4])) == pytest.approx([0.328, 0.461], abs=3e-2)

@@ -27,6 +27,7 @@ GENTLE = film(cube(2, -1, 1), scherk())
 PAPER = Training(1e-6, True, (16, 16), optimizers=("adam",), learning_rate=0.01, steps=200)
 
 
+@pytest.mark.slow
 def test_a_seed_fixes_the_result():
     first, again, other = (train_surface(GENTLE, Training(1e-2), seed) for seed in (1, 1, 2))
     points = interior_points(GENTLE.domain, 9, 0)
@@ -47,6 +48,7 @@ def test_a_budget_is_kept_and_reported():
     assert surface.error_estimate > rms_error(surface, scherk()) / 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{"steps": 60}, {"steps": 300, "widths": (3,)}])
 def test_a_starved_descent_owns_up_to_its_error(settings):
     surface = train_surface(film(cube(2, -1.56, 1.56), scherk()), Training(1e-3, **settings), 0)
@@ -94,6 +96,7 @@ def test_the_papers_recipe_sees_only_the_edges():
     assert flat.status == "tolerance_not_met" and "edges" in flat.reason
 
 
+@pytest.mark.slow
 def test_a_wire_frame_is_spanned_without_the_faces_data():
     bulge = (1 - x**2) * (1 - y**2)
     frame, bulging = (film(cube(3, -1, 1), x * x / 3 + g, on="edges") for g in (0, bulge))
@@ -105,6 +108,7 @@ def test_a_wire_frame_is_spanned_without_the_faces_data():
     assert np.std(surface(points) - solve_surface(frame, 1e-3)(points)) < 1e-3
 
 
+@pytest.mark.slow
 def test_rings_too_far_apart_have_no_solution():
     surface = train_surface(rings(2, 2), Training(1e-2), 0)
     assert (surface.status, surface.area, surface.error_estimate) == ("no_solution", None, None)

@@ -28,6 +28,7 @@ def hues(colours):
     return chroma / np.linalg.norm(chroma, axis=1, keepdims=True)
 
 
+@pytest.mark.slow
 def test_every_view_has_a_picture_in_its_legend_s_colours():
     views, files = described(samples.plane_meshes() | samples.slice_meshes())
     pictures = picture_files(views, files)
