@@ -25,7 +25,7 @@ def layer(random, uniform, place, width):
             lambda s: top(s) / mpmath.sqrt(n(s) ** 2 - p * p),
             knots,
             method="gauss-legendre",
-            maxdegree=4,
+            maxdegree=5,
         )
 
     rise, length = across(lambda _: p), across(lambda s: n(s) ** 2)
