@@ -120,9 +120,6 @@ CALIBRATION = {
     "5D pimple": manufactured(cube(5), x + _spot((0.4, 0.5, 0.6, 0.3, 0.5), 0.03) / 50, 1e-2),
     "6D scherk": Case(film(cube(6, -0.5, 0.5), scherk((x + w) / sqrt(2), y)), 1e-3, True),
     "10D cap": Case(film(cube(10, -0.31, 0.31), cap(10), 5), 1e-2, True),
-}
-
-HELD_OUT = {
     "1D ripple": manufactured(cube(1, 0, 3), sin(4 * x) / 3 + x / 5, 1e-4),
     "1D ramp": manufactured(cube(1, -1, 2), tanh(30 * x - 7) / 10, 1e-3),
     "1D hyperbolic arch": Case(
@@ -161,6 +158,38 @@ HELD_OUT = {
         ball(5, 1), y / 2 - _spot((0.1, 0, -0.3, 0.2, 0.4), 0.01) / 200, 1e-2
     ),
     "6D catenoid": Case(film(cube(6, 0.75, 2), acosh(norm(2))), 1e-2, True),
+}
+
+HELD_OUT = {
+    "1D chirp": manufactured(cube(1, 0.2, 2), cos(2 * x**2) / 5, 1e-4),
+    "1D notch": manufactured(cube(1, -3, 1), x / 3 - _spot((-1.7,), 0.02) / 60, 1e-3),
+    "far scherk": Case(film(box((99, 101.3), (-1.2, 0.4)), scherk(x - 100, y)), 1e-4, True),
+    "turned scherk": Case(
+        film(ball(2, 1.45), scherk((3 * x + 4 * y) / 5, (4 * x - 3 * y) / 5)), 1e-3, True
+    ),
+    "steep helicoid": Case(film(box((0.03, 1), (-0.4, 1.2)), 0.7 * atan(y / x)), 3e-3, True),
+    "wide catenoid": Case(film(ball(2, 9, 2.1), 2 * acosh(norm(2) / 2)), 1e-3, True),
+    "quarter dome": Case(film(cube(2, 0, 1.39), cap(2), 1), 1e-3, True),
+    "ridge": manufactured(box((0, 4), (0, 1)), tanh(3 * (x - 2 * y - 1)) / 4, 1e-3),
+    "two spots": manufactured(
+        cube(2), (_spot((0.2, 0.7), 0.03) - _spot((0.8, 0.4), 0.01)) / 80, 1e-2
+    ),
+    "propeller": Case(film(ball(2, 1), 0.8 * sin(4 * x * y) + x**3), 1e-2),
+    "corner lift": Case(film(cube(2), 2.5 * x**6 * y**4), 3e-3),
+    "crease on a disk": Case(film(ball(2, 1.2), abs(x + y / 2 - 0.3) / 2), 3e-3),
+    "uneven load": Case(film(box((0, 2), (0, 1)), y / 3, 2 * sin(2 * x) + y), 1e-3),
+    "warped ambient": Case(
+        film(
+            cube(2, -1, 1), x * y + y / 2, ambient=sympy.diag(1, 1, (2 + sin(x + 2 * y)) ** 2 / 4)
+        ),
+        1e-3,
+    ),
+    "3D ripple": manufactured(box((0, 1), (0, 2), (0, 1)), sin(2 * x + y) * cos(2 * z) / 2, 3e-3),
+    "3D twist": Case(film(cube(3), 2 * x * y * z + sin(5 * z)), 2e-2),
+    "3D catenoid": Case(film(box((1.05, 2), (-1, 1), (0, 1)), acosh(norm(2))), 3e-3, True),
+    "4D dome": Case(film(ball(4, 1.8), cap(4), 2), 3e-3, True),
+    "5D helicoid": Case(film(cube(5), atan((y + z - w) / sqrt(3) / (x + 0.4))), 1e-2, True),
+    "6D bowl": manufactured(ball(6, 1), norm(6) ** 2 / 2 + x * y, 1e-2),
 }
 
 

@@ -187,7 +187,8 @@ def test_descent_stays_on_its_side_of_the_metrics_pole():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "name", ["steep arc", "wavy disk", "1D ramp", "helicoid on a disk", "Sol", "5D hemisphere"]
+    "name",
+    ["steep arc", "wavy disk", "1D ramp", "helicoid on a disk", "Sol", "5D hemisphere", "ridge"],
 )
 def test_estimates_are_at_least_half_the_error(name):
     for _, rms, largest in ratios((CALIBRATION | HELD_OUT)[name], seeds=[3]):
