@@ -15,7 +15,7 @@ import sympy
 from stages.baseline.sphere.exponential import ExponentialMap
 from stages.numerics.compiled import compile_formulas
 from stages.numerics.features import partition
-from stages.numerics.indicators import LAYER_WIDTH, indicators
+from stages.numerics.indicators import LAYER_WIDTH, Kind, indicators
 from stages.problem.arrays import Array
 
 # Enough cells to follow a few straight walls to where they cross.
@@ -34,7 +34,7 @@ class Witness:
     `layer` has no zero, only a dip.
     """
 
-    kind: Literal["wall", "fatal", "switch", "pole", "layer"]
+    kind: Literal["wall", "fatal"] | Kind
     function: Callable[[Array], Array]
 
 
@@ -64,7 +64,7 @@ def witnesses(rays: ExponentialMap, radius: float, samples: Array) -> list[Witne
     ]
 
 
-def _vanishing(kind: str, indicator: Callable[[Array], Array]) -> Callable[[Array], Array]:
+def _vanishing(kind: Kind, indicator: Callable[[Array], Array]) -> Callable[[Array], Array]:
     """A layer has no zero that matters, but a minimum as narrow as itself."""
     return (lambda points: 1 + indicator(points) ** 2) if kind == "layer" else indicator
 
