@@ -46,7 +46,9 @@ def conclude(
                 reasons.setdefault(name, f"{other:.4g} fits the observations about as well")
     cause = cause or _why_poor(minimum, summary, found, outliers)
     status: FitStatus = "ok"
-    if not estimate.settled:
+    # Where no solution exists the solver's error hides any misfit, and every step looks settled.
+    unsolved = (scope.floor(model.error) > scope.spreads).all()
+    if unsolved or not estimate.settled:
         status = "not_converged"
     elif cause:
         status = "poor_fit"

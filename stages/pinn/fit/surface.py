@@ -104,7 +104,8 @@ def _refine(
 
 def _enough(misfit: float, scope: Scope, rows: int) -> float:
     """The tolerance at which a surface's error is lost in this misfit."""
-    return max(scope.tolerance, _BELOW_NOISE * misfit / scope.spreads[0] / np.sqrt(rows))
+    lost = _BELOW_NOISE * misfit / scope.spreads[0] / np.sqrt(rows)
+    return max(scope.tolerance, min(lost, _ROUGH_STARTS))
 
 
 def _regression(
@@ -126,6 +127,8 @@ def _regression(
     def predict(seen: Observations, values: tuple[float, ...]) -> Prediction[TrainedSurface]:
         surface = surface_of(values)
         error = np.nan if surface.error_estimate is None else surface.error_estimate
+        if surface.status != "ok" and error > max(scope.spreads[0], np.ptp(surface(seen.inputs))):
+            error = np.nan  # That is no surface, and a step to these values is refused.
         misses = surface(seen.inputs)[:, None] - seen.values + 0 * error
 
         def response() -> tuple[Array, Array]:

@@ -17,6 +17,7 @@ from stages.problem.fitting import GeodesicFit, Observations, SurfaceFit
 from stages.problem.geodesics import Metric
 from stages.problem.surfaces import Boundary, SurfaceProblem
 from stages.problem.training import Training
+from tests.stages.baseline.films import ball, film
 from tests.stages.pinn.test_fit import a, fit_orbit, observed_orbit, phi, r, u, unknown, x
 
 NOISE = np.array([0.1, 0.05, 0.005])
@@ -147,3 +148,14 @@ def test_a_great_circle_with_both_angles_in_degrees():
     fitted = fit_geodesic(fit, Training(1e-8), 1)
     assert (fitted.status, fitted.degrees) == ("poor_fit", (0, 1))
     assert fitted.values["a"] == pytest.approx(0.3, abs=0.01)
+
+
+@pytest.mark.slow
+def test_a_cap_is_fitted_from_a_rim_that_is_guessed_far_too_high():
+    random, rim = np.random.default_rng(0), sympy.Symbol("b", real=True)
+    radii, turns = np.sqrt(random.uniform(0, 0.9, 30)), random.uniform(0, 2 * np.pi, 30)
+    points = radii[:, None] * np.column_stack([np.cos(turns), np.sin(turns)])
+    heights = np.sqrt(1.25**2 - radii**2) - np.sqrt(1.25**2 - 1) + random.normal(0, 1e-3, 30)
+    seen, unknowns = Observations(points, heights[:, None]), (unknown(a, 0.0), unknown(rim, 100.0))
+    fit = SurfaceFit(film(ball(2, 1), rim, a), unknowns, seen)
+    assert_finds(fit_surface(fit, Training(1e-6), 1), 2 / 1.25)
