@@ -48,15 +48,21 @@ def compile_formulas(symbols: Sequence[sympy.Symbol], formulas: Any) -> Callable
     """
     table = np.array(formulas, dtype=object)
     program = flatten(symbols, [sympy.sympify(entry, strict=True) for entry in table.flat])
+    evaluate = compile_program(program)
+    return lambda points: evaluate(points).reshape(np.shape(points)[:-1] + table.shape)
+
+
+def compile_program(program: Program) -> Callable[[Array], Array]:
+    """The program as a map from (…, inputs) to (…, outputs), which gives no warnings."""
     run = interpreter(program, numpy_operation, np.float64)
 
     def evaluate(points: Array) -> Array:
         points = np.asarray(points, dtype=float)
-        result = np.empty((*points.shape[:-1], table.size))
+        result = np.empty((*points.shape[:-1], len(program.outputs)))
         with np.errstate(all="ignore"):
             for column, value in enumerate(run(*np.moveaxis(points, -1, 0))):
                 result[..., column] = value
-        return result.reshape(points.shape[:-1] + table.shape)
+        return result
 
     return evaluate
 

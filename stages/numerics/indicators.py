@@ -17,7 +17,7 @@ from typing import Literal
 import numpy as np
 import sympy
 
-from stages.numerics.compiled import interpreter, numpy_operation
+from stages.numerics.compiled import compile_program
 from stages.numerics.program import HIGH_POWER, Program, flatten
 from stages.numerics.tangents import tangent_program
 from stages.numerics.tape import Number, Value, apply, record, replay, where
@@ -54,16 +54,16 @@ class Indicators:
     def alone(self, index: int) -> Callable[[Array], Array]:
         """One indicator, whether in use or not, as a map from points (…, d) to (…)."""
         program = record(lambda x: [replay(self.program, x)[index]], self.program.inputs)
-        evaluate = _on_arrays(program)
+        evaluate = compile_program(program)
         return lambda points: evaluate(points)[..., 0]
 
     def values(self, points: Array) -> Array:
         """The indicators (…, m) at points (…, d), whether in use or not."""
-        return _on_arrays(self.program)(points)[..., : len(self.kinds)]
+        return compile_program(self.program)(points)[..., : len(self.kinds)]
 
     def at(self, points: Array) -> Array:
         """The indicators (…, m) at points (…, d): NaN where one is out of use."""
-        count, outputs = len(self.kinds), _on_arrays(self.program)(points)
+        count, outputs = len(self.kinds), compile_program(self.program)(points)
         return np.where(outputs[..., count : 2 * count], outputs[..., :count], np.nan)
 
 
@@ -148,9 +148,8 @@ class _Graph:
             gates: list[Number] = [1.0] * len(operands)
             if name == "where":
                 gates[1:] = self.values[operands[0]], apply("logical_not", self.values[operands[0]])
-            if (
-                name == "multiply"
-            ):  # An envelope that has underflowed leaves nothing of its carrier.
+            if name == "multiply":
+                # An envelope that has underflowed leaves nothing of its carrier.
                 envelopes = [other in self.exponential for other in operands]
                 if envelopes.count(True) == 1:
                     envelope = self.values[operands[envelopes.index(True)]]
@@ -205,17 +204,6 @@ def _as_typed(formula: sympy.Expr) -> sympy.Expr:
         Snapped, lambda _, *terms: sympy.Add(*terms)
     )
     return formula.replace(Outweighed, lambda logarithm, _: logarithm)
-
-
-def _on_arrays(program: Program) -> Callable[[Array], Array]:
-    run = interpreter(program, numpy_operation, np.float64)
-
-    def evaluate(points: Array) -> Array:
-        inputs = np.moveaxis(points, -1, 0)
-        with np.errstate(all="ignore"):
-            return np.stack(np.broadcast_arrays(*run(*inputs), inputs[0]), axis=-1)[..., :-1]
-
-    return evaluate
 
 
 def _both(a: Number, b: Number) -> Number:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stages.baseline.rays.tracer import survey_states, trace
-from stages.numerics.compiled import interpreter, numpy_operation
+from stages.numerics.compiled import compile_program
 from stages.numerics.stopping import EPSILON, Survey
 from stages.numerics.tape import record
 from stages.problem.arrays import Array
@@ -72,7 +72,7 @@ def _time_left(metric: Metric, seen: Survey, taus: Array) -> Array:
     """`Survey.time_left` is recorded arithmetic, which is run here on arrays."""
     columns = [taus, *seen.pack()]
     program = record(lambda x: [Survey.unpack(x[1:], metric).time_left(x[0])], len(columns))
-    return np.asarray(interpreter(program, numpy_operation, np.float64)(*columns)[0])
+    return compile_program(program)(np.stack(np.broadcast_arrays(*columns), axis=-1))[..., 0]
 
 
 def _limit(last: Array, samples: Array, noise: Array) -> tuple[Array, Array]:

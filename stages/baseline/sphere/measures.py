@@ -59,7 +59,8 @@ def _search(
     """The first event, the first conjugate point, and the spots."""
     scouts = scout(rays, radius, hints)
     events, spots = find_obstacles(rays, scouts)
-    spots, dropped = (found := narrow(spots, radius))[:MOST_SPOTS], found[MOST_SPOTS:]
+    spots = narrow(spots, radius)
+    spots, dropped = spots[:MOST_SPOTS], spots[MOST_SPOTS:]
     if spots:
         hints = np.concatenate([hints, *(spot.directions_near() for spot in spots)])
         # A spot may hold a wall or singularity too small to have shown before.
